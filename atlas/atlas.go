@@ -1,0 +1,42 @@
+// Package atlas holds the anatomy that scans are aligned to: the embedded
+// atlas, or a user's own.
+package atlas
+
+import "atlasd/volume"
+
+// Atlas is a reference anatomy. All its volumes but Head share one grid, the
+// atlas grid. It must not be changed once it is in use.
+type Atlas struct {
+	// Name is the label of the atlas's space in BIDS file names.
+	Name string
+	// Template is the image that scans are matched to.
+	Template *volume.Volume
+	// Mask is 1 where the match counts, which for an atlas is the brain, and 0 elsewhere.
+	Mask *volume.Volume
+	// Head is a whole head in the template's space for the coarse search, or nil.
+	Head *volume.Volume
+
+	// Labels holds each voxel's [Region.ID], or 0. It is nil if there are no regions.
+	Labels  *volume.Volume
+	Regions []Region
+	// Grey and White are tissue probabilities from 0 to 1, or nil.
+	Grey, White *volume.Volume
+	// Likeliest is nil unless the atlas is probabilistic.
+	Likeliest *Likeliest
+}
+
+// Region is a named part of the brain.
+type Region struct {
+	ID   int
+	Name string
+}
+
+// Likeliest describes the most likely label of each voxel, for the
+// log-likelihood energies. The label's mean intensity is the atlas's Template.
+type Likeliest struct {
+	Prior    *volume.Volume // from 0 to 1
+	Variance *volume.Volume // of the intensity, in the template's units squared
+}
+
+// Grid returns the atlas grid.
+func (a *Atlas) Grid() volume.Grid { return a.Template.Grid }

@@ -1,0 +1,30 @@
+package parallel
+
+import (
+	"slices"
+	"testing"
+)
+
+func TestEveryItemIsVisitedOnce(t *testing.T) {
+	for _, n := range []int{0, 1, 2, 1001} {
+		visits := make([]int, n)
+		For(n, func(_, i int) { visits[i]++ })
+		Ranges(n, func(lo, hi int) {
+			for i := lo; i < hi; i++ {
+				visits[i] += 10
+			}
+		})
+		if !slices.Equal(visits, slices.Repeat([]int{11}, n)) {
+			t.Errorf("n = %d: visits = %v", n, visits)
+		}
+	}
+}
+
+func TestPanicReachesTheCaller(t *testing.T) {
+	defer func() {
+		if cause := recover(); cause != "broken" {
+			t.Errorf("recovered %v", cause)
+		}
+	}()
+	For(8, func(_, _ int) { panic("broken") })
+}
