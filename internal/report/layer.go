@@ -1,0 +1,96 @@
+package report
+
+import (
+	"image/color"
+	"math"
+	"slices"
+
+	"gonum.org/v1/plot/palette"
+
+	"atlasd/internal/sample"
+	"atlasd/volume"
+)
+
+// Layer is something drawn on each plane of a [Figure].
+type Layer func(*plane)
+
+// Outline draws the border of the region in which a function exceeds level.
+// The function is called from several goroutines.
+func Outline(region sample.Func, level float32, c color.Color) Layer {
+	ink := color.NRGBAModel.Convert(c).(color.NRGBA)
+	return func(p *plane) {
+		values, n := p.sample(region), p.pixels
+		for i := range len(values) - n {
+			in := values[i] > level
+			if (i+1)%n != 0 && in != (values[i+1] > level) || in != (values[i+n] > level) {
+				p.paint(i, ink)
+			}
+		}
+	}
+}
+
+// Heat shows a map from red at lo to pale yellow at hi. Values below lo are clear.
+func Heat(v *volume.Volume, lo, hi float32) Layer {
+	return func(p *plane) {
+		for i, value := range p.sample(sample.Nearest(v)) {
+			if value >= lo {
+				t := fraction(value, lo, hi)
+				p.paint(i, color.NRGBA{uint8(170 + 85*min(3*t, 1)), uint8(255 * t), uint8(140 * max(4*t-3, 0)), 220})
+			}
+		}
+	}
+}
+
+// Regions shows each label in its colour of the [Palette]. Label 0 is clear.
+func Regions(v *volume.Volume) Layer {
+	return func(p *plane) {
+		for i, label := range p.sample(sample.Nearest(v)) {
+			if label > 0 {
+				ink := Palette(int(label))
+				ink.A = 190
+				p.paint(i, ink)
+			}
+		}
+	}
+}
+
+// Palette returns the colour of a positive label. Labels that are close in number differ most.
+func Palette(label int) color.NRGBA {
+	hue := math.Mod(float64(label-1)/math.Phi, 1)
+	shade := palette.HSVA{H: hue, S: 0.85 - 0.3*float64(label/5%2), V: 1 - 0.2*float64(label/3%2), A: 1}
+	return color.NRGBAModel.Convert(shade).(color.NRGBA)
+}
+
+func grey(v *volume.Volume) Layer {
+	black, white := window(v.Frame(0).Data)
+	return func(p *plane) {
+		for i, value := range p.sample(sample.Linear(v)) {
+			y := uint8(255 * fraction(value, black, white))
+			p.paint(i, color.NRGBA{y, y, y, 255})
+		}
+	}
+}
+
+// window returns the values to show as black and as white. A few bright voxels,
+// as of fat or vessels, do not darken the rest.
+func window(voxels []float32) (black, white float32) {
+	var some []float32
+	for i := 0; i < len(voxels); i += len(voxels)/20000 | 1 {
+		some = append(some, voxels[i])
+	}
+	slices.Sort(some)
+	black = some[len(some)/100]
+	foreground := slices.IndexFunc(some, func(v float32) bool { return v > black })
+	return black, some[len(some)-1-(len(some)-max(foreground, 0))/100]
+}
+
+// fraction places value between lo and hi, on a scale clamped to 0 and 1.
+func fraction(value, lo, hi float32) float32 {
+	switch {
+	case !(value > lo):
+		return 0
+	case value >= hi:
+		return 1
+	}
+	return (value - lo) / (hi - lo)
+}
