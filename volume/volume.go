@@ -8,6 +8,9 @@ type Volume struct {
 	Data []float32
 	// FrameSeconds is the time between frames, or 0 if it is not known.
 	FrameSeconds float64
+	// SidesUncertain says that the file gave no orientation, or two that are
+	// mirror images, so that left and right may be swapped.
+	SidesUncertain bool
 	// Warnings say what was odd about the file that the volume came from.
 	Warnings []string
 }

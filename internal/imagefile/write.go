@@ -1,0 +1,58 @@
+package imagefile
+
+import (
+	"io"
+	"io/fs"
+
+	"atlasd/internal/atomicfile"
+	"atlasd/internal/format"
+	"atlasd/internal/format/gz"
+	"atlasd/internal/format/mgh"
+	"atlasd/internal/format/nifti"
+	"atlasd/internal/format/raster"
+)
+
+// Write stores an image in the format that path's extension names. voxels
+// writes the values in the encoding that it is given. Only MGH keeps the tags.
+func Write(path string, h raster.Header, tags []byte, voxels func(io.Writer, raster.Encoding) error) error {
+	name := ParseName(path)
+	err := h.Check()
+	if name.Kind == Unknown {
+		err = format.Errorf(format.ErrUnknownFormat, "an image's name must end in .nii, .nii.gz, .hdr, .img, .mgh or .mgz")
+	}
+	if err != nil {
+		return &fs.PathError{Op: "write", Path: path, Err: err}
+	}
+	h.BigEndian, h.Paired = name.Kind == MGH, name.Kind == Pair
+	header := func(w io.Writer) error { return nifti.WriteHeader(w, &h) }
+	body := func(w io.Writer) error { return voxels(w, h.Encoding) }
+	switch name.Kind {
+	case Pair:
+		if err := WriteParts(name.half(".img"), name.Zipped, body); err != nil {
+			return err
+		}
+		return WriteParts(name.half(".hdr"), name.Zipped, header)
+	case MGH:
+		return WriteParts(path, name.Zipped,
+			func(w io.Writer) error { return mgh.WriteHeader(w, &h) },
+			body,
+			func(w io.Writer) error { return mgh.WriteTail(w, h.FrameSeconds, tags) })
+	}
+	return WriteParts(path, name.Zipped, header, body)
+}
+
+// WriteParts replaces a file atomically with what the parts write, in gzip or not.
+func WriteParts(path string, zipped bool, parts ...func(io.Writer) error) error {
+	fill := func(w io.Writer) error {
+		for _, part := range parts {
+			if err := part(w); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if zipped {
+		return atomicfile.Write(path, func(w io.Writer) error { return gz.Write(w, fill) })
+	}
+	return atomicfile.Write(path, fill)
+}
