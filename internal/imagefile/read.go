@@ -27,6 +27,8 @@ type Image struct {
 	Kind Kind
 	// Tags holds an MGH file's tags, once the voxels have been read.
 	Tags []byte
+	// NotFinite counts the values that were NaN or infinite, and were read as 0.
+	NotFinite int
 
 	content *gz.Reader
 }
@@ -69,14 +71,20 @@ func Decode(file []byte, use func(*Image) error) error {
 	if err != nil {
 		return err
 	}
-	image, err := readHeader(content)
+	image, err := Open(content)
 	if err != nil {
 		return err
 	}
-	if image.Paired {
-		return errUnpaired
-	}
 	return use(image)
+}
+
+// Open reads the header of an image that is all in one file.
+func Open(content *gz.Reader) (*Image, error) {
+	image, err := readHeader(content)
+	if err == nil && image.Paired {
+		return nil, errUnpaired
+	}
+	return image, err
 }
 
 func open(path string, otherHalf bool, use func(*gz.Reader) error) error {
@@ -127,12 +135,12 @@ func (im *Image) ReadValues() ([]float32, error) {
 		return nil, err
 	}
 	values := make([]float32, im.Values())
-	notFinite, err := im.Encoding.Read(im.content, values)
-	if err != nil {
+	var err error
+	if im.NotFinite, err = im.Encoding.Read(im.content, values); err != nil {
 		return nil, err
 	}
-	if notFinite > 0 {
-		im.Warn("%d voxels were NaN or infinite, and were set to 0", notFinite)
+	if im.NotFinite > 0 {
+		im.Warn("%d voxels were NaN or infinite, and were set to 0", im.NotFinite)
 	}
 	return values, im.readTail()
 }

@@ -56,3 +56,12 @@ func DimsOf(size [3]int) Dims { return Dims{int32(size[0]), int32(size[1]), int3
 
 // Size undoes [DimsOf].
 func (d Dims) Size() [3]int { return [3]int{int(d[0]), int(d[1]), int(d[2])} }
+
+// Space is an image as FreeSurfer's transforms record it. Its zero value is an image that is not known.
+type Space struct {
+	raster.Grid
+	Name string
+}
+
+// Known reports whether the space has a grid.
+func (s Space) Known() bool { return s.Size != [3]int{} }
