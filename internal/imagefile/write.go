@@ -24,25 +24,31 @@ func Write(path string, h raster.Header, tags []byte, voxels func(io.Writer, ras
 		return &fs.PathError{Op: "write", Path: path, Err: err}
 	}
 	h.BigEndian, h.Paired = name.Kind == MGH, name.Kind == Pair
+	method := gz.None
+	if name.Zipped && h.Type == raster.Float32 {
+		method = gz.Floats
+	} else if name.Zipped {
+		method = gz.General
+	}
 	header := func(w io.Writer) error { return nifti.WriteHeader(w, &h) }
 	body := func(w io.Writer) error { return voxels(w, h.Encoding) }
 	switch name.Kind {
 	case Pair:
-		if err := WriteParts(name.half(".img"), name.Zipped, body); err != nil {
+		if err := WriteParts(name.half(".img"), method, body); err != nil {
 			return err
 		}
-		return WriteParts(name.half(".hdr"), name.Zipped, header)
+		return WriteParts(name.half(".hdr"), method, header)
 	case MGH:
-		return WriteParts(path, name.Zipped,
+		return WriteParts(path, method,
 			func(w io.Writer) error { return mgh.WriteHeader(w, &h) },
 			body,
 			func(w io.Writer) error { return mgh.WriteTail(w, h.FrameSeconds, tags) })
 	}
-	return WriteParts(path, name.Zipped, header, body)
+	return WriteParts(path, method, header, body)
 }
 
-// WriteParts replaces a file atomically with what the parts write, in gzip or not.
-func WriteParts(path string, zipped bool, parts ...func(io.Writer) error) error {
+// WriteParts replaces a file atomically with what the parts write.
+func WriteParts(path string, method gz.Method, parts ...func(io.Writer) error) error {
 	fill := func(w io.Writer) error {
 		for _, part := range parts {
 			if err := part(w); err != nil {
@@ -51,8 +57,5 @@ func WriteParts(path string, zipped bool, parts ...func(io.Writer) error) error 
 		}
 		return nil
 	}
-	if zipped {
-		return atomicfile.Write(path, func(w io.Writer) error { return gz.Write(w, fill) })
-	}
-	return atomicfile.Write(path, fill)
+	return atomicfile.Write(path, func(w io.Writer) error { return gz.Write(w, method, fill) })
 }

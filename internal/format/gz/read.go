@@ -6,11 +6,9 @@ import (
 	"errors"
 	"io"
 	"os"
-	"runtime"
 
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/pgzip"
 
 	"atlasd/internal/format"
 )
@@ -100,24 +98,6 @@ func explain(err error) error {
 		return format.Errorf(format.ErrCorrupt, "its gzip checksum does not match")
 	case err == gzip.ErrHeader, errors.As(err, new(flate.CorruptInputError)):
 		return format.Errorf(format.ErrCorrupt, "its gzip stream is damaged")
-	}
-	return err
-}
-
-// Write compresses what fill writes into one gzip member. The bytes do not
-// depend on the number of cores.
-func Write(w io.Writer, fill func(io.Writer) error) error {
-	const blockSize = 1 << 20
-	packer, err := pgzip.NewWriterLevel(w, pgzip.BestSpeed)
-	if err != nil {
-		return err
-	}
-	if err := packer.SetConcurrency(blockSize, runtime.GOMAXPROCS(0)); err != nil {
-		return err
-	}
-	err = fill(packer)
-	if closeErr := packer.Close(); err == nil {
-		err = closeErr
 	}
 	return err
 }
