@@ -1,0 +1,7 @@
+//go:build !amd64
+
+package mic
+
+func minPlus(least *band, table []band, costs []float64, levels int) {
+	minPlusGo(least, table, costs, levels)
+}
