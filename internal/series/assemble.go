@@ -1,0 +1,198 @@
+package series
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+
+	"atlasd/geom"
+	"atlasd/internal/format"
+	"atlasd/internal/format/dicom"
+	"atlasd/internal/format/raster"
+	"atlasd/internal/parallel"
+	"atlasd/volume"
+)
+
+// maxValues is the size of the largest run that is put together, as for NIfTI.
+const maxValues = 1 << 31
+
+func (im *Image) assemble(volumes []wholeVolume) (*volume.Volume, error) {
+	first := volumes[0].layer
+	order := im.voxelOrder(first.grid())
+	grid := order.apply(first.grid())
+	if err := checkSize(grid, len(volumes)); err != nil {
+		return nil, err
+	}
+	v := &volume.Volume{Grid: grid, Data: make([]float32, grid.Len()*len(volumes))}
+	var decoded decodedFiles
+	moved := 0
+	for t, at := range volumes {
+		planes, err := decoded.planes(at.layer)
+		if err != nil {
+			return nil, err
+		}
+		order.gather(v.Frame(t), planes, first[0].frame.Columns)
+		if !at.grid().Matches(first.grid()) {
+			moved++
+		}
+	}
+	if len(volumes) > 1 {
+		v.FrameSeconds = im.RepetitionSeconds
+	}
+	if moved > 0 {
+		v.Warnings = append(v.Warnings, fmt.Sprintf("%d volumes were taken at another position than the first, whose position is used for all", moved))
+	}
+	if stored := raster.Grid(grid); stored.ShearDegrees() > 0.1 {
+		v.Warnings = append(v.Warnings, fmt.Sprintf("the slices are sheared by %.2g degrees; they are used as they lie", stored.ShearDegrees()))
+	}
+	return v, nil
+}
+
+func checkSize(grid volume.Grid, frames int) error {
+	if err := raster.Grid(grid).Check(); err != nil {
+		return err
+	}
+	if grid.Len()*frames > maxValues {
+		return format.Errorf(format.ErrTooLarge, "a run of %d volumes of %d voxels", frames, grid.Len())
+	}
+	return nil
+}
+
+// grid places the slices as they are stored: columns, rows, then slices.
+func (l layer) grid() volume.Grid {
+	f := &l[0].frame
+	return volume.Grid{
+		Size:           [3]int{f.Columns, f.Rows, len(l)},
+		WorldFromVoxel: geom.FromColumns(f.AlongRow, f.DownColumn, l.step(), l[0].origin),
+	}
+}
+
+// voxelOrder says which stored axis each axis of a volume follows, and whether backwards.
+type voxelOrder struct {
+	from     [3]int
+	reversed [3]bool
+}
+
+// voxelOrder is that of dcm2niix, so that a series and its usual conversion give
+// the same results: nearest to RAS for 3D anatomy, and otherwise rows from the bottom.
+func (im *Image) voxelOrder(stored volume.Grid) voxelOrder {
+	best := voxelOrder{from: [3]int{0, 1, 2}, reversed: [3]bool{false, true, false}}
+	if !im.stack.header.ThreeD || im.stack.header.EchoPlanar {
+		return best
+	}
+	bestFit := 0.0
+	for _, from := range [][3]int{{0, 1, 2}, {0, 2, 1}, {1, 0, 2}, {1, 2, 0}, {2, 0, 1}, {2, 1, 0}} {
+		order, fit := voxelOrder{from: from}, 0.0
+		for axis := range 3 {
+			along := stored.WorldFromVoxel.Column(from[axis]).Unit()[axis]
+			order.reversed[axis], fit = along < 0, fit+math.Abs(along)
+		}
+		if fit > bestFit {
+			best, bestFit = order, fit
+		}
+	}
+	return best
+}
+
+func (o voxelOrder) apply(stored volume.Grid) (grid volume.Grid) {
+	var axes [3]geom.Vec
+	origin := stored.World(0, 0, 0)
+	for axis, from := range o.from {
+		grid.Size[axis], axes[axis] = stored.Size[from], stored.WorldFromVoxel.Column(from)
+		if o.reversed[axis] {
+			origin = origin.Add(axes[axis].Scale(float64(grid.Size[axis] - 1)))
+			axes[axis] = axes[axis].Scale(-1)
+		}
+	}
+	grid.WorldFromVoxel = geom.FromColumns(axes[0], axes[1], axes[2], origin)
+	return grid
+}
+
+// gather fills a volume from its slices. It writes in order, which is faster than reading in order.
+func (o voxelOrder) gather(v *volume.Volume, planes [][]float32, columns int) {
+	var firstPlane, firstPixel int
+	var planeStep, pixelStep [3]int
+	for axis, from := range o.from {
+		planeStep[axis], pixelStep[axis] = [3]int{0, 0, 1}[from], [3]int{1, columns, 0}[from]
+		if o.reversed[axis] {
+			firstPlane += planeStep[axis] * (v.Size[axis] - 1)
+			firstPixel += pixelStep[axis] * (v.Size[axis] - 1)
+			planeStep[axis], pixelStep[axis] = -planeStep[axis], -pixelStep[axis]
+		}
+	}
+	parallel.For(v.Size[2], func(_, z int) {
+		for y := range v.Size[1] {
+			plane, pixel := firstPlane+y*planeStep[1]+z*planeStep[2], firstPixel+y*pixelStep[1]+z*pixelStep[2]
+			row := v.Data[v.Index(0, y, z):][:v.Size[0]]
+			for x := range row {
+				row[x] = planes[plane][pixel]
+				plane, pixel = plane+planeStep[0], pixel+pixelStep[0]
+			}
+		}
+	})
+}
+
+// decodedFiles keeps the files of one volume for the next, since one file can hold a whole run.
+type decodedFiles map[*part][][]float32
+
+// planes returns a volume's slices, reading those that were not decoded as they came.
+func (d *decodedFiles) planes(l layer) ([][]float32, error) {
+	kept := decodedFiles{}
+	var unread []*part
+	for _, s := range l {
+		if _, listed := kept[s.part]; s.pixels == nil && !listed {
+			if kept[s.part] = (*d)[s.part]; kept[s.part] == nil {
+				unread = append(unread, s.part)
+			}
+		}
+	}
+	frames, errs := make([][][]float32, len(unread)), make([]error, len(unread))
+	parallel.For(len(unread), func(_, i int) { frames[i], errs[i] = unread[i].decode() })
+	for i, p := range unread {
+		if errs[i] != nil {
+			return nil, errs[i]
+		}
+		kept[p] = frames[i]
+	}
+	*d = kept
+	planes := make([][]float32, len(l))
+	for i, s := range l {
+		if planes[i] = s.pixels; s.pixels == nil {
+			planes[i] = kept[s.part][s.index]
+		}
+	}
+	return planes, nil
+}
+
+var errChanged = errors.New("a file of the series changed while it was being read")
+
+func (p *part) decode() ([][]float32, error) {
+	m, err := readMember(p.path)
+	if err != nil {
+		return nil, err
+	}
+	if m.Checksum != p.checksum || len(m.Frames) != p.frames || m.Frames[0].Rows != p.frame.Rows || m.Frames[0].Columns != p.frame.Columns {
+		return nil, errChanged
+	}
+	return m.Pixels()
+}
+
+// readMember reads a DICOM file's header. Its errors do not name the file.
+func readMember(path string) (Member, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return Member{}, format.WithoutPath(err)
+	}
+	if !info.Mode().IsRegular() { // opening a pipe would wait for ever
+		return Member{}, format.Errorf(format.ErrUnknownFormat, "it is not a regular file")
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return Member{}, format.WithoutPath(err)
+	}
+	defer file.Close()
+	parsed, err := dicom.Read(file, info.Size())
+	err = format.WithoutPath(err)
+	return Member{Path: path, Modified: info.ModTime(), File: parsed, Damage: err}, err
+}

@@ -1,0 +1,96 @@
+package series
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"atlasd/internal/format/dicom/dicomtest"
+	"atlasd/internal/testenv"
+	"atlasd/volume"
+)
+
+func mustMatch(t *testing.T, image *Image, reference string) *volume.Volume {
+	t.Helper()
+	want, err := volume.Read(reference)
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, err := image.Volume()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := dicomtest.Compare(got, want); err != nil {
+		t.Error(err)
+	}
+	if image.stack.header.ThreeD && !got.Matches(want.Grid) {
+		t.Errorf("the voxels are not in dcm2niix's order")
+	}
+	return got
+}
+
+func TestRealSeriesMatchDcm2niix(t *testing.T) {
+	for _, test := range []struct {
+		folder, reference string
+		kind              Kind
+		vendor            string
+		have, want        int
+	}{
+		{"siemens_classic_t1", "../../heads/siemens_trio_t1.nii.gz", T1, "Siemens", 176, 176},
+		{"siemens_xa30_enh_t1", "ref.nii.gz", T1, "Siemens", 96, 96},
+		{"siemens_xa10_enh_epi", "ref.nii.gz", BOLD, "Siemens", 4, 450},
+		{"siemens_mosaic_ax", "ref.nii.gz", BOLD, "Siemens", 2, 2},
+		{"siemens_mosaic_cor", "ref.nii.gz", BOLD, "Siemens", 2, 2},
+		{"siemens_mosaic_sag", "ref.nii.gz", BOLD, "Siemens", 2, 2},
+		{"siemens_mosaic_mb", "ref.nii.gz", BOLD, "Siemens", 2, 2},
+		{"ge_classic_epi", "ref.nii.gz", BOLD, "GE", 10, 10},
+		{"philips_classic_epi", "ref.nii.gz", BOLD, "Philips", 3, 3},
+	} {
+		t.Run(test.folder, func(t *testing.T) {
+			folder := testenv.Shared(t, "data/dicom/"+test.folder)
+			images, err := ReadAll(folder)
+			if err != nil || len(images) != 1 {
+				t.Fatalf("got %d images, %v", len(images), err)
+			}
+			im := images[0]
+			v := mustMatch(t, im, filepath.Join(folder, test.reference))
+			if im.Kind != test.kind || im.Vendor != test.vendor || im.Skip != "" || im.Exam == "" || im.PatientPosition != "HFS" {
+				t.Errorf("got %+v, skip %q", im.Info, im.Skip)
+			}
+			whole := test.have == test.want
+			if im.Have != test.have || im.Want != test.want || im.Complete != whole || (len(v.Warnings) == 0) != whole {
+				t.Errorf("got %+v, warnings %q", im.Count, v.Warnings)
+			}
+		})
+	}
+}
+
+func TestRealFieldMapIsTwoImages(t *testing.T) {
+	folder := testenv.Shared(t, "data/dicom/philips_enh_fmap")
+	images, err := ReadAll(folder)
+	if err != nil || len(images) != 2 {
+		t.Fatalf("got %d images, %v", len(images), err)
+	}
+	mustMatch(t, images[0], filepath.Join(folder, "ref_e1.nii.gz"))
+	mustMatch(t, images[1], filepath.Join(folder, "ref_e2_fieldmaphz.nii.gz"))
+	if images[1].Suffix != "_e2_real" || images[1].Skip != "it is a field map" {
+		t.Errorf("the second has suffix %q and skip %q", images[1].Suffix, images[1].Skip)
+	}
+}
+
+func TestRealTransferSyntaxes(t *testing.T) {
+	folder := testenv.Shared(t, "data/dicom/transfer_syntaxes")
+	for i, refusal := range []string{"", "", "", "", "", "", "JPEG-LS", "JPEG-LS", "JPEG 2000"} {
+		images, err := ReadAll(filepath.Join(folder, fmt.Sprint(i+1, ".dcm")))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if refusal == "" {
+			mustMatch(t, images[0], filepath.Join(folder, "ref.nii.gz"))
+		} else if _, err := images[0].Volume(); !errors.Is(err, volume.ErrUnsupported) || !strings.Contains(err.Error(), refusal) {
+			t.Errorf("file %d: got %v, want %s refused", i+1, err, refusal)
+		}
+	}
+}
