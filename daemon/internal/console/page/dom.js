@@ -1,0 +1,82 @@
+// Text only ever enters the page as text nodes, so a series description cannot become markup.
+
+/** @param {string} id */
+export function byId(id) {
+  return /** @type {HTMLElement} */ (document.getElementById(id));
+}
+
+/**
+ * @param {string} tag
+ * @param {Record<string, string>} attributes
+ * @param {...(Node | string)} children
+ */
+export function element(tag, attributes, ...children) {
+  const made = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  made.append(...children);
+  return made;
+}
+
+/**
+ * Sets an element's children. Those that are unchanged stay, and so keep their
+ * focus, a selection, or a click in progress.
+ * @param {string} id
+ * @param {(Node | string)[]} children
+ */
+export function fill(id, children) {
+  patch(byId(id), element("div", {}, ...children.filter((child) => child !== "")));
+}
+
+/**
+ * @param {Element} old
+ * @param {Element} wanted
+ */
+function patch(old, wanted) {
+  const children = Array.from(wanted.childNodes);
+  children.forEach((child, i) => {
+    const present = old.childNodes[i];
+    if (!present) old.append(child);
+    else if (present.isEqualNode(child)) return;
+    else if (present instanceof Element && child instanceof Element && present.cloneNode().isEqualNode(child.cloneNode())) patch(present, child);
+    else present.replaceWith(child);
+  });
+  while (old.childNodes.length > children.length) old.childNodes[children.length].remove();
+}
+
+/**
+ * @param {string} id
+ * @param {string[]} lines
+ */
+export function fillList(id, lines) {
+  fill(id, Array.from(new Set(lines), (line) => element("li", {}, line)));
+}
+
+/**
+ * @param {string} value
+ * @param {boolean} chosen
+ * @param {...(Node | string)} content
+ */
+export function choice(value, chosen, ...content) {
+  return element("button", { value, "aria-pressed": String(chosen) }, ...content);
+}
+
+/**
+ * @param {string} id of an element that holds choices
+ * @param {(value: string) => void} choose
+ */
+export function onChoice(id, choose) {
+  byId(id).addEventListener("click", (event) => {
+    const button = /** @type {Element} */ (event.target).closest("button");
+    if (button) choose(button.value);
+  });
+}
+
+/**
+ * One term and its value, for a description list.
+ * @param {string} term
+ * @param {string} value
+ * @param {string} style
+ */
+export function figure(term, value, style) {
+  return element("div", { class: style }, element("dt", {}, term), element("dd", {}, value));
+}

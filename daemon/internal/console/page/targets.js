@@ -1,0 +1,44 @@
+// The numbers that the operator types.
+import { byId, choice, figure, fill, fillList } from "./dom.js";
+
+/** @type {[Vendor, string][]} */
+const vendors = [["siemens", "Siemens"], ["philips", "Philips"], ["ge", "GE"]];
+
+/** @type {[keyof ConsoleText, string][]} */
+const fields = [
+  ["position", "Position"], ["orientation", "Orientation"], ["rotation", "Rotation"],
+  ["size", "Size, mm"], ["start", "Start"], ["end", "End"],
+];
+
+/**
+ * Shows the chosen target, or the first, and returns it.
+ * @param {Scan} scan
+ * @param {string | null} name
+ * @param {string | null} chosenVendor by default the scan's own
+ * @returns {Target | undefined}
+ */
+export function showTarget(scan, name, chosenVendor) {
+  const targets = (scan.targets && scan.targets.targets) || [];
+  const target = targets.find((each) => each.name === name) || targets[0];
+  byId("targets").hidden = !target;
+  if (!target) {
+    fill("numbers", []);
+    return undefined;
+  }
+  const [vendor] = vendors.find(([key]) => key === (chosenVendor || scan.vendor.toLowerCase())) || vendors[0];
+  const text = target[vendor];
+  fill("target-names", targets.map((each) => choice(each.name, each === target, each.label || each.name)));
+  fill("vendors", vendors.map(([key, label]) => choice(key, key === vendor, label)));
+  fill("numbers", fields.filter(([key]) => text[key]).map(([key, label]) => figure(label, text[key] || "", key)));
+  fillList("target-warnings", target.warnings || []);
+  fill("target-notes", [[tissue(target), text.note].filter(Boolean).join("\n")]);
+  return target;
+}
+
+/** @param {Target} target */
+function tissue(target) {
+  if (!target.tissue) return "";
+  const { grey, white, csf, source } = target.tissue;
+  const percent = (/** @type {number} */ fraction) => Math.round(100 * fraction) + "%";
+  return `Grey ${percent(grey)} · white ${percent(white)} · CSF ${percent(csf)}, estimated from the ${source}`;
+}
