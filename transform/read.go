@@ -6,7 +6,9 @@ import (
 	"atlasd/geom"
 	"atlasd/internal/format"
 	"atlasd/internal/format/gz"
+	"atlasd/internal/format/m3z"
 	"atlasd/internal/format/matrix"
+	"atlasd/internal/format/mgh"
 	"atlasd/internal/format/nifti"
 	"atlasd/internal/imagefile"
 )
@@ -37,6 +39,10 @@ func decode(content *gz.Reader, given Spaces) (*Registration, error) {
 	case err != nil && err != io.EOF:
 	case err == nil && nifti.Detect(start):
 		r, err = readITKField(content)
+	case err == nil && mgh.Detect(start):
+		r, err = readMGZWarp(content, given)
+	case err == nil && m3z.Detect(start):
+		r, err = readM3Z(content, given)
 	default:
 		r, err = readAffine(content, given)
 	}

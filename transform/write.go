@@ -44,12 +44,14 @@ var extensions = []struct {
 // FormatOf returns the format that a path's extension stands for, or "".
 func FormatOf(path string) Format {
 	for _, e := range extensions {
-		if strings.HasSuffix(strings.ToLower(path), e.suffix) {
+		if hasSuffix(path, e.suffix) {
 			return e.format
 		}
 	}
 	return ""
 }
+
+func hasSuffix(path, suffix string) bool { return strings.HasSuffix(strings.ToLower(path), suffix) }
 
 // WriteOptions holds the choices that a file name leaves open.
 type WriteOptions struct {
@@ -78,14 +80,24 @@ func Write(path string, r *Registration, opts WriteOptions) error {
 func (r *Registration) write(path string, opts WriteOptions) error {
 	switch opts.Format {
 	case LTA, VoxelLTA, XFM, FSL, ITKText, ITKBinary:
-		if r.Field != nil {
+		affine, ok := r.withoutField()
+		if !ok {
 			return format.Errorf(format.ErrUnsupported, "a nonlinear transform in the format %s, which holds only an affine", opts.Format)
 		}
-		file, err := r.encodeAffine(path, opts.Format)
+		file, err := affine.encodeAffine(path, opts.Format)
 		if err != nil {
 			return err
 		}
 		return atomicfile.WriteBytes(path, file)
+	case ITKField:
+		if !r.Fixed.Known() {
+			return ErrNeedsSpaces
+		}
+		whole := r.Field.onto(r.Fixed.Grid)
+		whole.follow(r.FixedFromMoving.Inverse())
+		return WriteField(path, whole)
+	case M3Z, MGZWarp:
+		return r.writeMorph(path, opts)
 	}
 	return format.Errorf(format.ErrUnknownFormat, "a transform's name must end in .lta, .xfm, .fsl, .txt, .tfm, .mat, .nii, .nii.gz, .m3z or .mgz")
 }

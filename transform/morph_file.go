@@ -1,0 +1,126 @@
+package transform
+
+import (
+	"io"
+	"math"
+
+	"atlasd/device"
+	"atlasd/geom"
+	"atlasd/internal/format"
+	"atlasd/internal/format/gz"
+	"atlasd/internal/format/m3z"
+	"atlasd/internal/format/mgh"
+	"atlasd/internal/format/raster"
+	"atlasd/internal/imagefile"
+	"atlasd/volume"
+)
+
+func readM3Z(content *gz.Reader, given Spaces) (*Registration, error) {
+	m, err := m3z.Read(content, content.Most)
+	if err != nil {
+		return nil, err
+	}
+	return fromMorph(m, given)
+}
+
+func readMGZWarp(content *gz.Reader, given Spaces) (*Registration, error) {
+	image, err := imagefile.Open(content)
+	switch {
+	case err != nil:
+		return nil, err
+	case image.Intent == mgh.IntentInverseWarp:
+		return nil, format.Errorf(format.ErrUnsupported, "an MGZ marked as an inverse warp")
+	case image.Intent != mgh.IntentWarp || image.Frames < 3:
+		return nil, format.Errorf(format.ErrUnknownFormat, "it is an image, not an MGZ warp")
+	}
+	frames, err := readComponents(image)
+	if err != nil {
+		return nil, err
+	}
+	m, err := m3z.FromWarp(image.Size, frames, image.Tags)
+	if err != nil {
+		return nil, err
+	}
+	return fromMorph(m, given)
+}
+
+// fromMorph splits a morph's positions into an affine and a field on its nodes.
+func fromMorph(m *m3z.Morph, given Spaces) (*Registration, error) {
+	spaces := Spaces{spaceOf(m.Subject), spaceOf(m.Atlas)}.or(given)
+	if err := spaces.needBoth(); err != nil {
+		return nil, err
+	}
+	nodes := nodeGrid(spaces.Fixed.Grid, m.Nodes, m.Spacing)
+	r := &Registration{Spaces: spaces, Field: &Field{Grid: nodes, MM: m.Position}}
+	r.Field.recombine(spaces.Moving.WorldFromVoxel, geom.Scaling(geom.Vec{-1, -1, -1}))
+	if r.FixedFromMoving = r.Field.extractAffine(); !r.FixedFromMoving.Invertible() {
+		return nil, format.Errorf(format.ErrCorrupt, "its nodes do not span a volume")
+	}
+	if m.Spacing > 1 {
+		// The last voxels can lie beyond the last node.
+		r.Field = r.Field.extended()
+	}
+	if m.Labels != nil {
+		r.Labels = &volume.Volume{Grid: nodes, Data: m.Labels}
+	}
+	return r, nil
+}
+
+func nodeGrid(fixed volume.Grid, nodes [3]int, spacing int) volume.Grid {
+	s := float64(spacing)
+	return volume.Grid{Size: nodes, WorldFromVoxel: fixed.WorldFromVoxel.Mul(geom.Scaling(geom.Vec{s, s, s}))}
+}
+
+func (r *Registration) toMorph(spacing int) (*m3z.Morph, error) {
+	if err := r.needBoth(); err != nil {
+		return nil, err
+	}
+	if spacing == 0 && r.Field != nil {
+		spacing = int(math.Round(r.Field.SpacingMM()[0] / r.Fixed.SpacingMM()[0]))
+	}
+	m := &m3z.Morph{Spacing: max(spacing, 1), Subject: r.Moving.stored(), Atlas: r.Fixed.stored()}
+	for axis, voxels := range r.Fixed.Size {
+		m.Nodes[axis] = (voxels + m.Spacing - 1) / m.Spacing
+	}
+	if err := m.CheckSize(); err != nil {
+		return nil, err
+	}
+	nodes := nodeGrid(r.Fixed.Grid, m.Nodes, m.Spacing)
+	voxelFromFixed := r.Moving.VoxelFromWorld().Mul(r.FixedFromMoving.Inverse())
+	positions := r.Field.onto(nodes)
+	positions.recombine(voxelFromFixed.Linear(), voxelFromFixed)
+	m.Position, m.Start = positions.MM, r.Fixed.VoxelFromWorld().Mul(voxelFromFixed.Inverse())
+	if r.Labels != nil {
+		m.Labels = Resample(device.Host().Upload(r.Labels), nodes, AffineMap(geom.Identity()), Nearest).Host()
+	}
+	return m, nil
+}
+
+func (r *Registration) writeMorph(path string, opts WriteOptions) error {
+	m, err := r.toMorph(opts.NodeSpacing)
+	if err != nil {
+		return err
+	}
+	if opts.Format == M3Z {
+		method := gz.General
+		if hasSuffix(path, ".m3d") {
+			method = gz.None
+		}
+		return imagefile.WriteParts(path, method, m.Write)
+	}
+	if imagefile.ParseName(path).Kind != imagefile.MGH {
+		return format.Errorf(format.ErrUnknownFormat, "an MGZ warp's name must end in .mgz or .mgh")
+	}
+	h, tags, err := m.Warp()
+	if err != nil {
+		return err
+	}
+	return imagefile.Write(path, h, tags, func(w io.Writer, e raster.Encoding) error {
+		for _, frame := range m.Position {
+			if err := e.Write(w, frame); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
