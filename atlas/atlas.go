@@ -21,7 +21,8 @@ type Atlas struct {
 	Regions []Region
 	// Grey and White are tissue probabilities from 0 to 1, or nil.
 	Grey, White *volume.Volume
-	// Likeliest is nil unless the atlas is probabilistic.
+	// Priors and Likeliest are nil unless the atlas is probabilistic.
+	Priors    *Priors
 	Likeliest *Likeliest
 }
 
@@ -32,10 +33,11 @@ type Region struct {
 }
 
 // Likeliest describes the most likely label of each voxel, for the
-// log-likelihood energies. The label's mean intensity is the atlas's Template.
+// log-likelihood energies.
 type Likeliest struct {
 	Prior    *volume.Volume // from 0 to 1
-	Variance *volume.Volume // of the intensity, in the template's units squared
+	Mean     *volume.Volume // of the intensity, in the template's units
+	Variance *volume.Volume // of the intensity; never 0
 }
 
 // Grid returns the atlas grid.

@@ -78,6 +78,19 @@ func (a *Atlas) CellGrid() raster.Grid {
 	return g.Grid(a.Cells.Size)
 }
 
+// PlaceCells undoes [Atlas.CellGrid]: it sets Space, of the given size, and an empty table of cells.
+func (a *Atlas) PlaceCells(cells raster.Grid, size [3]int) error {
+	if err := checkSpacings(a.CellSpacing, a.NodeSpacing); err != nil {
+		return err
+	}
+	g := mgh.GeometryOf[float64](cells)
+	for axis := range g.SpacingMM {
+		g.SpacingMM[axis] /= a.CellSpacing
+	}
+	a.Space, a.Cells = g.Grid(size), Table[Candidate]{Size: cells.Size}
+	return a.checkSpace()
+}
+
 // nodeOf returns the node of a cell along one axis.
 func (a *Atlas) nodeOf(cell, nodes int) int {
 	return min(int(float64(cell)*a.CellSpacing/a.NodeSpacing), nodes-1)

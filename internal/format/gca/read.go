@@ -55,10 +55,11 @@ func (h *header) check(most int64) error {
 		return format.Errorf(format.ErrUnsupported, "version %g of GCA; versions 4 and 5 are read", h.Version)
 	case h.Channels != 1:
 		return format.Errorf(format.ErrUnsupported, "a GCA of %d channels; one is read", h.Channels)
-	case !(h.CellSpacing >= 0.25 && h.NodeSpacing >= h.CellSpacing && h.NodeSpacing <= 64):
-		return format.Errorf(format.ErrCorrupt, "its header gives the spacings %g and %g", h.CellSpacing, h.NodeSpacing)
 	case max(count(h.Cells), count(h.Nodes)) > maxCells:
 		return format.Errorf(format.ErrTooLarge, "the header claims %v priors and %v nodes, and the limit is %d of each", h.Cells, h.Nodes, maxCells)
+	}
+	if err := checkSpacings(float64(h.CellSpacing), float64(h.NodeSpacing)); err != nil {
+		return err
 	}
 	for axis, cells := range h.Cells {
 		nodes := h.Nodes[axis]
@@ -68,6 +69,13 @@ func (h *header) check(most int64) error {
 	}
 	if least := 8 * (count(h.Cells) + count(h.Nodes)); least > float64(most) {
 		return format.Errorf(format.ErrTruncated, "it is too short for the %v priors that its header claims", h.Cells)
+	}
+	return nil
+}
+
+func checkSpacings(cell, node float64) error {
+	if !(cell >= 0.25 && node >= cell && node <= 64) {
+		return format.Errorf(format.ErrCorrupt, "it gives %g as the spacing of its priors and %g as that of its nodes", cell, node)
 	}
 	return nil
 }
