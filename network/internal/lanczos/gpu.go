@@ -1,0 +1,74 @@
+package lanczos
+
+import (
+	_ "embed"
+
+	"atlasd/internal/cuda"
+	"atlasd/network/internal/resident"
+)
+
+//go:generate go run atlasd/internal/cuda/ptxgen lanczos.cu
+
+//go:embed lanczos.ptx
+var ptx string
+
+var (
+	module         = cuda.NewModule(ptx)
+	multiplySparse = module.Kernel("multiplySparse")
+	finishStep     = module.Kernel("finishStep")
+	combineVectors = module.Kernel("combineVectors")
+)
+
+type gpuBasis struct {
+	stream *cuda.Stream
+	arena  *cuda.Arena
+	nodes  int
+	graph  resident.Graph
+	steps  cuda.Buffer[step]
+
+	diagonal, outer, vectors, beta, weights, sum cuda.Buffer[float64]
+}
+
+func newGPUBasis(stream *cuda.Stream, m Matrix) *gpuBasis {
+	arena, nodes := stream.NewArena(), m.Graph.Nodes()
+	return &gpuBasis{
+		stream:   stream,
+		arena:    arena,
+		nodes:    nodes,
+		graph:    resident.Upload(arena, m.Graph),
+		steps:    cuda.Alloc[step](arena, slots),
+		diagonal: cuda.From(arena, m.Diagonal),
+		outer:    cuda.From(arena, m.Outer),
+		vectors:  cuda.Alloc[float64](arena, slots*nodes),
+		beta:     cuda.Alloc[float64](arena, 1),
+		weights:  cuda.Alloc[float64](arena, slots),
+		sum:      cuda.Alloc[float64](arena, nodes),
+	}
+}
+
+func (b *gpuBasis) free() { b.arena.Free() }
+
+func (b *gpuBasis) vector(j int) cuda.Buffer[float64] {
+	return b.vectors.Slice(j%slots*b.nodes, (j%slots+1)*b.nodes)
+}
+
+func (b *gpuBasis) begin(unit []float64) {
+	b.vector(0).Upload(unit)
+	b.beta.Zero()
+}
+
+func (b *gpuBasis) extend(lo, hi int) ([]step, error) {
+	for j := lo; j < hi; j++ {
+		previous, current, next := b.vector(max(j-1, 0)), b.vector(j), b.vector(j+1)
+		b.stream.Launch(multiplySparse, resident.Warps(b.nodes), next, current, previous, b.beta, b.graph, b.diagonal)
+		b.stream.Launch(finishStep, cuda.Blocks(1, 1024), next, b.steps.Slice(j-lo, j-lo+1), b.beta, current, b.outer, int32(b.nodes))
+	}
+	return b.steps.Slice(0, hi-lo).Read()
+}
+
+func (b *gpuBasis) combine(first int, weights []float64) ([]float64, error) {
+	b.weights.Upload(weights)
+	b.stream.Launch(combineVectors, cuda.Threads(b.nodes, 128),
+		b.sum, b.vectors, b.weights, int32(first), int32(len(weights)), int32(slots), int32(b.nodes))
+	return b.sum.Read()
+}

@@ -1,0 +1,122 @@
+// Package lanczos finds the leading eigenvector of a matrix made from a graph.
+package lanczos
+
+import (
+	"context"
+
+	"gonum.org/v1/gonum/floats"
+
+	"atlasd/device"
+	"atlasd/network/graph"
+)
+
+const (
+	// tolerance bounds the residual, relative to the norm of the matrix.
+	tolerance = 1e-11
+	// slots is the number of basis vectors kept. A longer run is made twice:
+	// once to find the weights of its vectors, and once to add them up.
+	slots = 256
+	// stride is the least number of steps between two looks at the residual.
+	stride = 8
+)
+
+// Matrix is A - diag(Diagonal) - Outer·Outerᵀ, where A is the adjacency matrix of Graph.
+type Matrix struct {
+	Graph           *graph.Graph
+	Diagonal, Outer []float64
+}
+
+// Pair is the most positive eigenvalue with its vector, of length 1.
+type Pair struct {
+	Value  float64
+	Vector []float64
+	// Converged is false if the steps ran out. The pair is then the best estimate so far.
+	Converged bool
+}
+
+// basis runs the Lanczos recurrence on a device. Vector j lies in slot j % slots.
+type basis interface {
+	// begin sets vector 0.
+	begin(unit []float64)
+	// extend takes the steps from lo up to hi; step j makes vector j+1.
+	extend(lo, hi int) ([]step, error)
+	// combine returns the weighted sum of the vectors from first on.
+	combine(first int, weights []float64) ([]float64, error)
+	free()
+}
+
+// Bytes returns the most memory that [Leading] takes on its device, beside the graph.
+func Bytes(nodes int) int { return 8 * nodes * (slots + 8) }
+
+// Leading starts from a vector that is not zero and takes at most maxSteps
+// products. Where the eigenvalue is repeated, the result is the projection of
+// start on its eigenvectors.
+//
+// The basis is not reorthogonalised. It loses orthogonality only towards
+// vectors that have converged (Paige), and the run ends when the one wanted has.
+func Leading(ctx context.Context, dev *device.Device, m Matrix, start []float64, maxSteps int) (Pair, error) {
+	var b basis
+	if stream := dev.Stream(); stream != nil {
+		b = newGPUBasis(stream, m)
+	} else {
+		b = newCPUBasis(m)
+	}
+	defer b.free()
+
+	unit := floats.ScaleTo(make([]float64, len(start)), 1/floats.Norm(start, 2), start)
+	b.begin(unit)
+	best, taken, err := converge(ctx, b, maxSteps)
+	if err != nil {
+		return Pair{}, err
+	}
+	var vector []float64
+	if taken < slots {
+		vector, err = b.combine(0, best.weights)
+	} else {
+		vector, err = replay(ctx, b, unit, best.weights)
+	}
+	if err != nil {
+		return Pair{}, err
+	}
+	floats.Scale(1/floats.Norm(vector, 2), vector)
+	return Pair{best.value, vector, best.converged}, nil
+}
+
+// converge extends the basis until its estimate is good, and also returns the number of steps taken.
+func converge(ctx context.Context, b basis, maxSteps int) (best estimate, taken int, err error) {
+	var t tridiagonal
+	for !best.converged && len(t) < maxSteps {
+		if err := ctx.Err(); err != nil {
+			return best, 0, err
+		}
+		from := len(t)
+		steps, err := b.extend(from, from+min(max(stride, from/16), slots))
+		if err != nil {
+			return best, 0, err
+		}
+		t = append(t, steps...)
+		best = t.untilBreakdown().estimate()
+	}
+	return best, len(t), nil
+}
+
+// replay makes the basis again and adds its vectors up as they pass through the slots.
+func replay(ctx context.Context, b basis, unit, weights []float64) ([]float64, error) {
+	sum := make([]float64, len(unit))
+	b.begin(unit)
+	for lo := 0; lo < len(weights); lo += slots - 1 {
+		hi := min(lo+slots-1, len(weights))
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if _, err := b.extend(lo, hi); err != nil {
+			return nil, err
+		}
+		part, err := b.combine(lo, weights[lo:hi])
+		if err != nil {
+			return nil, err
+		}
+		floats.Add(sum, part)
+	}
+	return sum, nil
+}

@@ -1,0 +1,214 @@
+package measure
+
+import (
+	"context"
+	"fmt"
+	"math/bits"
+	"sync/atomic"
+
+	"atlasd/device"
+	"atlasd/internal/parallel"
+	"atlasd/network/graph"
+	"atlasd/network/internal/memory"
+)
+
+// chunk is a word of a row of the adjacency bit matrix that is not zero.
+// A voxel's neighbours come in runs, so a row has far fewer chunks than neighbours.
+type chunk struct {
+	bits uint64
+	word int
+}
+
+// packed holds the chunks of each row.
+type packed [][]chunk
+
+func packedBytes(size graph.Size) int {
+	return 16*min(2*size.Edges, size.Nodes*ceilDiv(size.Nodes, 64)) + 64*size.Nodes
+}
+
+func pack(g *graph.Graph) packed {
+	rows := make(packed, g.Nodes())
+	parallel.Ranges(g.Nodes(), func(lo, hi int) {
+		most := 0
+		for v := lo; v < hi; v++ {
+			most += min(g.Degree(v), ceilDiv(g.Nodes(), 64))
+		}
+		free := make([]chunk, most)
+		for v := lo; v < hi; v++ {
+			last, word := -1, -1
+			for _, w := range g.Row(v) {
+				if int(w>>6) != word {
+					last++
+				}
+				word = int(w >> 6)
+				free[last] = chunk{free[last].bits | 1<<(w&63), word}
+			}
+			rows[v], free = free[:last+1], free[last+1:]
+		}
+	})
+	return rows
+}
+
+// spread writes a row into a bit set that is clear, and returns the function that clears it again.
+func spread(set []uint64, row []chunk) (undo func()) {
+	for _, c := range row {
+		set[c.word] = c.bits
+	}
+	return func() {
+		for _, c := range row {
+			set[c.word] = 0
+		}
+	}
+}
+
+// triangles counts the common neighbours of each edge's ends, walking the shorter of their rows.
+func (c cpu) triangles(ctx context.Context) ([]int64, error) {
+	rows, counts := pack(c.Graph), make([]int64, c.Nodes())
+	err := c.eachNode(ctx, func() func(int) {
+		around := make([]uint64, ceilDiv(c.Nodes(), 64))
+		return func(u int) {
+			defer spread(around, rows[u])()
+			total := 0
+			for _, v := range c.Row(u) {
+				if len(rows[v]) > len(rows[u]) || len(rows[v]) == len(rows[u]) && int(v) > u {
+					continue
+				}
+				if common := countCommon(around, rows[v]); common > 0 {
+					atomic.AddInt64(&counts[v], int64(common))
+					total += common
+				}
+			}
+			atomic.AddInt64(&counts[u], int64(total))
+		}
+	})
+	for v := range counts {
+		counts[v] /= 2 // two of a triangle's edges end at v
+	}
+	return counts, err
+}
+
+func (c cpu) neighbourhoodCloseness(ctx context.Context) ([]float64, error) {
+	most := maxDegree(c.Graph)
+	what := fmt.Sprintf("computing %v for a node of degree %d", StepLocalEfficiency, most)
+	if err := memory.Check(device.Host(), what, parallel.Workers()*most*ceilDiv(most, 8)); err != nil {
+		return nil, err
+	}
+	rows, closeness := pack(c.Graph), make([]float64, c.Nodes())
+	return closeness, c.eachNode(ctx, func() func(int) {
+		words := ceilDiv(c.Nodes(), 64)
+		n := neighbourhood{members: make([]uint64, words), before: make([]int, words)}
+		return func(v int) {
+			n.load(rows, v, c.Row(v))
+			for source := range n.size {
+				closeness[v] += n.closeness(source)
+			}
+		}
+	})
+}
+
+// neighbourhood is the bit matrix of the graph among one node's neighbours.
+type neighbourhood struct {
+	members []uint64 // a set of the whole graph's nodes
+	before  []int    // the number of members below each word of that set
+
+	size, words              int
+	matrix                   []uint64
+	unseen, frontier, sought []uint64
+}
+
+func (n *neighbourhood) row(i int) []uint64 { return n.matrix[i*n.words:][:n.words] }
+
+func (n *neighbourhood) load(rows packed, centre int, neighbours []int32) {
+	defer spread(n.members, rows[centre])()
+	n.size = 0
+	for _, c := range rows[centre] {
+		n.before[c.word] = n.size
+		n.size += bits.OnesCount64(c.bits)
+	}
+	n.words = ceilDiv(n.size, 64)
+	n.matrix = cleared(n.matrix, n.size*n.words+1)
+	n.unseen, n.frontier, n.sought = cleared(n.unseen, n.words), cleared(n.frontier, n.words), cleared(n.sought, n.words)
+	for i, u := range neighbours {
+		extractCommon(n.matrix[i*n.words:], n.members, n.before, rows[u])
+	}
+}
+
+func cleared[T any](s []T, n int) []T { return append(s[:0], make([]T, n)...) }
+
+// closeness sums 1/distance from one member to the others.
+func (n *neighbourhood) closeness(source int) float64 {
+	found := 0
+	for i, word := range n.row(source) {
+		n.frontier[i], n.unseen[i] = word, ^word
+		found += bits.OnesCount64(word)
+	}
+	n.unseen[source/64] &^= 1 << (source % 64)
+	n.unseen[n.words-1] &= ^uint64(0) >> (64*n.words - n.size)
+	sum, left := float64(found), n.size-1-found
+	for distance := 2; found > 0 && left > 0; distance++ {
+		copy(n.sought, n.unseen)
+		found = left - n.expand(found, left)
+		for i, word := range n.sought {
+			n.frontier[i] = word &^ n.unseen[i]
+		}
+		sum, left = sum+float64(found)/float64(distance), left-found
+	}
+	return sum
+}
+
+// expand takes the frontier's neighbours out of the unseen, and returns how many are left.
+// In a dense neighbourhood a few rows of the frontier cover most members,
+// and it is then cheaper to ask each of the rest whether it touches the frontier.
+func (n *neighbourhood) expand(waiting, left int) int {
+	for waiting > 0 && left > 0 {
+		taken := 0
+		for i, word := range n.frontier { // one from each word, since close members cover the same ones
+			if word != 0 {
+				removeAll(n.unseen, n.row(64*i+bits.TrailingZeros64(word)))
+				n.frontier[i] = word & (word - 1)
+				taken++
+			}
+		}
+		before := left
+		waiting, left = waiting-taken, countAll(n.unseen)
+		if left < waiting && before-left <= taken {
+			return left - n.askUnseen()
+		}
+	}
+	return left
+}
+
+// askUnseen removes and counts the unseen members that touch the frontier.
+func (n *neighbourhood) askUnseen() (found int) {
+	for i, word := range n.unseen {
+		for ; word != 0; word &= word - 1 {
+			if intersect(n.frontier, n.row(64*i+bits.TrailingZeros64(word))) {
+				n.unseen[i] &^= word & -word
+				found++
+			}
+		}
+	}
+	return found
+}
+
+func removeAll(set, others []uint64) {
+	for i, word := range others[:len(set)] {
+		set[i] &^= word
+	}
+}
+
+func countAll(set []uint64) (count int) {
+	for _, word := range set {
+		count += bits.OnesCount64(word)
+	}
+	return count
+}
+
+func intersect(a, b []uint64) bool {
+	for i, word := range b[:len(a)] {
+		if a[i]&word != 0 {
+			return true
+		}
+	}
+	return false
+}

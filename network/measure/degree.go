@@ -1,0 +1,96 @@
+package measure
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/stat"
+
+	"atlasd/internal/parallel"
+	"atlasd/network/graph"
+)
+
+// DegreeDistribution returns the number of nodes of each degree, from 0 to the highest.
+func DegreeDistribution(g *graph.Graph) []int {
+	counts := make([]int, maxDegree(g)+1)
+	for v := range g.Nodes() {
+		counts[g.Degree(v)]++
+	}
+	return counts
+}
+
+func maxDegree(g *graph.Graph) int {
+	highest := 0
+	for v := range g.Nodes() {
+		highest = max(highest, g.Degree(v))
+	}
+	return highest
+}
+
+// Hubs marks the nodes whose strength (their degree, in a binary graph)
+// lies more than one standard deviation above the mean.
+func Hubs(g *graph.Graph) []bool {
+	strengths := g.Strengths()
+	mean, deviation := stat.PopMeanStdDev(strengths, nil)
+	limit := (mean + deviation) * (1 + 1e-12) // rounding must not make hubs among equals
+	hubs := make([]bool, len(strengths))
+	for v, strength := range strengths {
+		hubs[v] = strength > limit
+	}
+	return hubs
+}
+
+// Assortativity returns the Pearson correlation of the degrees at the two
+// ends of an edge, or 0 if they do not vary.
+func Assortativity(g *graph.Graph) float64 {
+	degrees := g.Binary().Strengths()
+	mean := 0.0
+	for _, degree := range degrees {
+		mean += degree * degree
+	}
+	mean = ratio(mean, len(g.Neighbours))
+
+	around := make([]float64, len(degrees))
+	parallel.Ranges(len(degrees), func(lo, hi int) {
+		for v := lo; v < hi; v++ {
+			sum := 0
+			for _, w := range g.Row(v) {
+				sum += g.Degree(int(w))
+			}
+			around[v] = float64(sum)
+		}
+	})
+	var covariance, variance float64
+	for v, degree := range degrees {
+		covariance += (degree - mean) * (around[v] - degree*mean)
+		variance += (degree - mean) * (degree - mean) * degree
+	}
+	return math.Max(-1, math.Min(1, ratio(covariance, variance)))
+}
+
+// Participation returns 1 - Σ (share of a node's strength that goes to a module)²
+// for each node (Guimerà and Amaral), and 0 for an isolated one.
+// Modules are numbered from 0 and below the number of nodes.
+func Participation(g *graph.Graph, module []int32) []float64 {
+	participation := make([]float64, g.Nodes())
+	parallel.Ranges(g.Nodes(), func(lo, hi int) {
+		into := make([]float64, g.Nodes())
+		var touched []int32
+		for v := lo; v < hi; v++ {
+			for w, weight := range g.Links(v) {
+				if into[module[w]] == 0 {
+					touched = append(touched, module[w])
+				}
+				into[module[w]] += weight
+			}
+			var strength, squares float64
+			for _, m := range touched {
+				strength, squares, into[m] = strength+into[m], squares+into[m]*into[m], 0
+			}
+			if len(touched) > 1 {
+				participation[v] = 1 - squares/(strength*strength)
+			}
+			touched = touched[:0]
+		}
+	})
+	return participation
+}
