@@ -1,0 +1,69 @@
+package modularity
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+
+	"atlasd/network/graph"
+	"atlasd/network/internal/lanczos"
+)
+
+// group is some nodes with the graph among them.
+type group struct {
+	*graph.Graph
+	nodes     []int32   // their numbers in the whole graph, ascending
+	strengths []float64 // in the whole graph
+}
+
+// modularityMatrix describes B - diag(row sums of B), where B = A - kkᵀ/total within the group.
+func (gr group) modularityMatrix(total float64) lanczos.Matrix {
+	rowSums := gr.Strengths()
+	floats.AddScaled(rowSums, -floats.Sum(gr.strengths)/total, gr.strengths)
+	outer := floats.ScaleTo(make([]float64, gr.Nodes()), 1/math.Sqrt(total), gr.strengths)
+	return lanczos.Matrix{Graph: gr.Graph, Diagonal: rowSums, Outer: outer}
+}
+
+// split returns a group for each label.
+func (gr group) split(label []int32, count int) []group {
+	if count == 1 {
+		return []group{gr}
+	}
+	degrees := make([]int32, gr.Nodes())
+	eachNode(gr.Graph, func(_, v int) { degrees[v] = int32(weightInto[float32](gr.Row(v), nil, label, label[v])) })
+
+	parts, place := make([]group, count), make([]int32, gr.Nodes())
+	for i, members := range membersOf(identity(gr.Nodes()), label, count) {
+		parts[i] = gr.newPart(members, degrees)
+		for j, v := range members {
+			place[v] = int32(j)
+		}
+	}
+	eachNode(gr.Graph, func(_, v int) {
+		part, weights, kept := parts[label[v]], gr.RowWeights(v), 0
+		row, rowWeights := part.Row(int(place[v])), part.RowWeights(int(place[v]))
+		for i, w := range gr.Row(v) {
+			if label[w] == label[v] {
+				if row[kept] = place[w]; weights != nil {
+					rowWeights[kept] = weights[i]
+				}
+				kept++
+			}
+		}
+	})
+	return parts
+}
+
+// newPart returns a group whose rows are yet to be filled.
+func (gr group) newPart(members, degrees []int32) group {
+	n := len(members)
+	part := group{&graph.Graph{Offsets: make([]int32, n+1)}, make([]int32, n), make([]float64, n)}
+	for i, v := range members {
+		part.nodes[i], part.strengths[i], part.Offsets[i+1] = gr.nodes[v], gr.strengths[v], part.Offsets[i]+degrees[v]
+	}
+	part.Neighbours = make([]int32, part.Offsets[n])
+	if gr.Weights != nil {
+		part.Weights = make([]float32, part.Offsets[n])
+	}
+	return part
+}

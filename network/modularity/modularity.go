@@ -1,0 +1,185 @@
+// Package modularity divides a graph into modules, by Newman's leading
+// eigenvector or by Leiden. All of it follows the weights. The same graph and
+// seed give the same modules on the same device, however many cores there are.
+package modularity
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"atlasd/device"
+	"atlasd/internal/parallel"
+	"atlasd/network/graph"
+	"atlasd/network/internal/lanczos"
+	"atlasd/network/internal/memory"
+)
+
+// Partition is a division into modules.
+type Partition struct {
+	// Module numbers each node's module, from 0 for the largest. An isolated node is a module.
+	Module  []int32
+	Modules int
+	Q       float64
+}
+
+// Options steer the random choices.
+type Options struct {
+	Seed uint64
+	// Starts is the number of runs of which the best is kept.
+	// With 0 it is chosen by the size of the graph, from 16 down to 1.
+	Starts int
+}
+
+// Q returns the modularity of a division, or 0 if the graph has no edges.
+// Modules are numbered from 0 and below the number of nodes.
+func Q(g *graph.Graph, module []int32) float64 {
+	if g.Edges() == 0 {
+		return 0
+	}
+	strengths, inside := g.Strengths(), make([]float64, g.Nodes())
+	eachNode(g, func(_, v int) { inside[v] = weightInto(g.Row(v), g.RowWeights(v), module, module[v]) })
+	total, ofModule := floats.Sum(strengths), make([]float64, g.Nodes())
+	for v, strength := range strengths {
+		ofModule[module[v]] += strength
+	}
+	return floats.Sum(inside)/total - floats.Dot(ofModule, ofModule)/(total*total)
+}
+
+// weightInto sums the weights, 1 if nil, of the nodes in a row that have the label.
+func weightInto[W float32 | float64](row []int32, weights []W, labels []int32, label int32) float64 {
+	if weights == nil {
+		count := 0
+		for _, w := range row {
+			if labels[w] == label {
+				count++
+			}
+		}
+		return float64(count)
+	}
+	sum := 0.0
+	for i, w := range row {
+		if labels[w] == label {
+			sum += float64(weights[i])
+		}
+	}
+	return sum
+}
+
+// eachNode visits the nodes, on several cores if the graph is large enough to gain by it.
+func eachNode(g *graph.Graph, visit func(worker, v int)) {
+	const edgesPerTask = 1 << 14
+	tasks := 1 + g.Edges()/edgesPerTask
+	parallel.For(tasks, func(worker, task int) {
+		for v, end := task*g.Nodes()/tasks, (task+1)*g.Nodes()/tasks; v < end; v++ {
+			visit(worker, v)
+		}
+	})
+}
+
+// Check returns an error that gives the memory needed if finding modules would not fit.
+// Each method checks for itself; this is for refusing a request before its graph is built.
+func Check(dev *device.Device, size graph.Size) error {
+	what := fmt.Sprintf("finding the modules of %d nodes and %d edges", size.Nodes, size.Edges)
+	solver := lanczos.Bytes(size.Nodes)
+	if dev.Stream() != nil {
+		if err := memory.Check(dev, what, size.Bytes()+solver); err != nil {
+			return err
+		}
+	}
+	// Two generations of subgraphs, and as much again that waits for the collector.
+	return memory.Check(device.Host(), what, 4*size.Bytes()+solver)
+}
+
+// bestOf runs a method from several starts, side by side where that takes little memory.
+func bestOf(g *graph.Graph, opts Options, method func(seed uint64) ([]int32, error)) (Partition, error) {
+	if opts.Starts < 0 {
+		return Partition{}, fmt.Errorf("the number of starts cannot be %d", opts.Starts)
+	}
+	const budget, most = 1 << 18, 16
+	affordable := min(max(budget/(1+g.Edges()+4*g.Nodes()), 1), most)
+	starts, best := cmp.Or(opts.Starts, affordable), Partition{Q: -1}
+	for lo := 0; lo < starts; lo += affordable {
+		found := make([]Partition, min(affordable, starts-lo))
+		failures := make([]error, len(found))
+		parallel.For(len(found), func(_, i int) {
+			var module []int32
+			if module, failures[i] = method(rand.NewPCG(opts.Seed, uint64(lo+i)).Uint64()); failures[i] == nil {
+				found[i] = newPartition(g, module)
+			}
+		})
+		if err := cmp.Or(failures...); err != nil {
+			return Partition{}, err
+		}
+		for _, p := range found {
+			if p.Q > best.Q {
+				best = p
+			}
+		}
+	}
+	return best, nil
+}
+
+// newPartition numbers the modules by falling size, and equal ones by their lowest nodes.
+func newPartition(g *graph.Graph, module []int32) Partition {
+	count := renumber(module)
+	sizes, order := make([]int, count), identity(count)
+	for _, m := range module {
+		sizes[m]++
+	}
+	slices.SortStableFunc(order, func(a, b int32) int { return sizes[b] - sizes[a] })
+	number := make([]int32, count)
+	for i, m := range order {
+		number[m] = int32(i)
+	}
+	for v, m := range module {
+		module[v] = number[m]
+	}
+	return Partition{module, count, Q(g, module)}
+}
+
+// renumber numbers labels, which are below their count, in the
+// order of their first appearance, and returns how many differ.
+func renumber(labels []int32) int {
+	successor, count := make([]int32, len(labels)), int32(0)
+	for i, label := range labels {
+		if successor[label] == 0 {
+			count++
+			successor[label] = count
+		}
+		labels[i] = successor[label] - 1
+	}
+	return int(count)
+}
+
+func identity(n int) []int32 {
+	numbers := make([]int32, n)
+	for i := range numbers {
+		numbers[i] = int32(i)
+	}
+	return numbers
+}
+
+func shuffled(random *rand.Rand, nodes []int32) []int32 {
+	random.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
+	return nodes
+}
+
+// membersOf lists the nodes that have each label, keeping their order.
+func membersOf(nodes, labels []int32, count int) [][]int32 {
+	sizes := make([]int, count)
+	for _, v := range nodes {
+		sizes[labels[v]]++
+	}
+	members, free := make([][]int32, count), make([]int32, len(nodes))
+	for label, size := range sizes {
+		members[label], free = free[:0:size], free[size:]
+	}
+	for _, v := range nodes {
+		members[labels[v]] = append(members[labels[v]], v)
+	}
+	return members
+}

@@ -1,0 +1,132 @@
+package modularity
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"sync"
+
+	"gonum.org/v1/gonum/floats"
+
+	"atlasd/device"
+	"atlasd/internal/parallel"
+	"atlasd/network/graph"
+	"atlasd/network/internal/lanczos"
+)
+
+const (
+	// leastGain is the rise in Q that cannot be told from rounding.
+	leastGain = 1e-13
+	// maxSteps ends the search for an eigenvector among eigenvalues that are nearly equal, as in a long
+	// chain. Any mixture of their vectors divides about as well, so the estimate is used as it is.
+	maxSteps = 2000
+	// gpuEdges is the size of a group from which a GPU is faster than its launches are slow.
+	gpuEdges = 1 << 14
+)
+
+// LeadingEigenvector starts from the connected components, and divides each module in two by the
+// signs of the leading eigenvector of its modularity matrix, for as long as that raises Q
+// (Newman, PNAS 103:8577). Chance enters only where eigenvalues are equal, so it takes one start by default.
+func LeadingEigenvector(ctx context.Context, dev *device.Device, g *graph.Graph, opts Options) (Partition, error) {
+	opts.Starts = cmp.Or(opts.Starts, 1)
+	return (&divider{dev: dev}).run(ctx, g, opts)
+}
+
+// RefinedLeadingEigenvector is [LeadingEigenvector] with Newman's refinement:
+// after each division, nodes change sides while that raises Q.
+func RefinedLeadingEigenvector(ctx context.Context, dev *device.Device, g *graph.Graph, opts Options) (Partition, error) {
+	return (&divider{dev: dev, refined: true}).run(ctx, g, opts)
+}
+
+type divider struct {
+	dev     *device.Device
+	gpuTurn sync.Mutex // a device serves one goroutine at a time
+	refined bool
+	total   float64 // the sum of all strengths
+}
+
+func (d *divider) run(ctx context.Context, g *graph.Graph, opts Options) (Partition, error) {
+	if err := cmp.Or(ctx.Err(), Check(d.dev, g.Size())); err != nil {
+		return Partition{}, err
+	}
+	whole := group{g, identity(g.Nodes()), g.Strengths()}
+	d.total = floats.Sum(whole.strengths)
+	component, sizes := g.Components()
+	return bestOf(g, opts, func(seed uint64) ([]int32, error) {
+		return d.divideAll(ctx, g.Nodes(), whole.split(component, len(sizes)), seed)
+	})
+}
+
+// divideAll takes the groups of a generation side by side. It names each module by its lowest node.
+func (d *divider) divideAll(ctx context.Context, nodes int, groups []group, seed uint64) ([]int32, error) {
+	module := make([]int32, nodes)
+	for len(groups) > 0 {
+		halves, failures := make([][]group, len(groups)), make([]error, len(groups))
+		parallel.For(len(groups), func(_, i int) {
+			for _, v := range groups[i].nodes {
+				module[v] = groups[i].nodes[0]
+			}
+			halves[i], failures[i] = d.divide(ctx, groups[i], seed)
+		})
+		if err := cmp.Or(failures...); err != nil {
+			return nil, err
+		}
+		groups = slices.Concat(halves...)
+	}
+	return module, nil
+}
+
+// divide returns the two halves of a group, or nothing if it is a module.
+func (d *divider) divide(ctx context.Context, gr group, seed uint64) ([]group, error) {
+	if gr.Nodes() < 2 {
+		return nil, nil
+	}
+	random := rand.New(rand.NewPCG(seed, uint64(gr.nodes[0])<<32|uint64(gr.Nodes())))
+	start := make([]float64, gr.Nodes())
+	for i := range start {
+		start[i] = random.NormFloat64()
+	}
+	pair, err := d.leading(ctx, gr.modularityMatrix(d.total), start)
+	if err != nil {
+		return nil, err
+	}
+	// No division gains more than this, which is 0 for the constant vector.
+	if pair.Value*float64(gr.Nodes())/(2*d.total) <= leastGain {
+		return nil, nil
+	}
+	b := newBisection(gr, sidesOf(pair.Vector), d.total)
+	if d.refined {
+		if err := b.refine(ctx, random); err != nil {
+			return nil, err
+		}
+	}
+	if b.gain() <= leastGain {
+		return nil, nil
+	}
+	return gr.split(b.side, 2), nil
+}
+
+func (d *divider) leading(ctx context.Context, m lanczos.Matrix, start []float64) (lanczos.Pair, error) {
+	if d.dev.Stream() == nil || m.Graph.Edges() < gpuEdges {
+		return lanczos.Leading(ctx, device.Host(), m, start, maxSteps)
+	}
+	d.gpuTurn.Lock()
+	defer d.gpuTurn.Unlock()
+	return lanczos.Leading(ctx, d.dev, m, start, maxSteps)
+}
+
+// sidesOf puts entries that are 0 but for rounding with the first one that is not,
+// so that the sides depend neither on the vector's sign nor on the device.
+func sidesOf(unit []float64) []int32 {
+	const negligible = 1e-10
+	first := unit[slices.IndexFunc(unit, func(x float64) bool { return math.Abs(x) > negligible })]
+	side := make([]int32, len(unit))
+	for v, x := range unit {
+		if math.Abs(x) > negligible && x*first < 0 {
+			side[v] = 1
+		}
+	}
+	return side
+}
