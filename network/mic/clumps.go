@@ -6,21 +6,21 @@ const (
 	manyRows = -2
 )
 
-// counts holds, for each row, the points in the first 0, 1, 2, ... clumps.
+// counts holds the points that lie beyond the first 0, 1, 2, ... clumps: for
+// each row, and then for all rows together.
 type counts struct {
 	rows, clumps int
-	total        []int32 // of all rows
-	byRow        []int32 // row after row, and a row of zeros so that they can be taken in twos
+	beyond       []int32
 }
 
-func (c counts) row(i int) []int32 { return c.byRow[i*(c.clumps+1):][:c.clumps+1] }
+func (c counts) row(i int) []int32 { return c.beyond[i*(c.clumps+1):][:c.clumps+1] }
 
 // clumper finds the runs of x that a best column never splits: neighbouring
 // groups that lie wholly in one row. It holds scratch space.
 type clumper struct {
 	rowOfY, rowOfX, clumpOfX []int32
 	first, below, merged     []int32 // by clump
-	byRow                    []int32
+	beyond                   []int32
 }
 
 // count tallies points, given by their groups of x and y, in rows and in at
@@ -34,16 +34,24 @@ func (c *clumper) count(x, y, weight, belowX, cutsY []int32, most int) counts {
 	}
 	c.clumpOfX = binOfEach(c.clumpOfX, c.first)
 
-	result := counts{rows: len(cutsY) - 1, clumps: len(c.first) - 1, total: c.below}
-	stride := result.clumps + 1
-	c.byRow = resized(c.byRow, (result.rows+1)*stride)
-	clear(c.byRow)
-	result.byRow = c.byRow
+	rows, clumps := len(cutsY)-1, len(c.first)-1
+	c.beyond = resized(c.beyond, (rows+1)*(clumps+1))
+	clear(c.beyond)
+	result := counts{rows, clumps, c.beyond}
+	rowOfY, clumpOfX := c.rowOfY, c.clumpOfX
 	for i, w := range weight {
-		result.byRow[int(c.rowOfY[y[i]])*stride+int(c.clumpOfX[x[i]])+1] += w
+		result.beyond[int(rowOfY[y[i]])*(clumps+1)+int(clumpOfX[x[i]])] += w
 	}
-	for row := range result.rows {
-		accumulate(result.row(row))
+	for i := range rows {
+		row, sum := result.row(i), int32(0)
+		for t := clumps - 1; t >= 0; t-- {
+			sum += row[t]
+			row[t] = sum
+		}
+	}
+	all := result.row(rows)
+	for t, below := range c.below {
+		all[t] = c.below[clumps] - below
 	}
 	return result
 }

@@ -40,7 +40,8 @@ func (c *cutter) gains(dst []float64, counts counts, mLogM []float64) {
 	}
 	// The last level is needed only at the end.
 	least := whole
-	for s, cost := range counts.costsUpTo(c.costs, mLogM) {
+	counts.costsUpTo(c.costs, mLogM)
+	for s, cost := range c.costs {
 		least = min(least, c.best[s]+cost)
 	}
 	for l := last; l-2 < len(dst); l++ {
@@ -52,7 +53,8 @@ func (c *cutter) gains(dst []float64, counts counts, mLogM []float64) {
 func (c *cutter) advance(levels int, counts counts, mLogM []float64) (least band) {
 	c.table[0] = band{}
 	for t := 1; t <= counts.clumps; t++ {
-		minPlus(&least, c.table[:t], counts.costsUpTo(c.costs[:t], mLogM), levels)
+		counts.costsUpTo(c.costs[:t], mLogM)
+		minPlus(&least, c.table[:t], c.costs[:t], levels)
 		c.table[t][0] = c.best[t]
 		copy(c.table[t][1:], least[:levels-1])
 		c.best[t] = least[levels-1]
@@ -62,32 +64,32 @@ func (c *cutter) advance(levels int, counts counts, mLogM []float64) (least band
 
 // costsFromStart sets each dst[t] to cost(0, t).
 func (c counts) costsFromStart(dst, mLogM []float64) {
-	for t, points := range c.total {
-		dst[t] = mLogM[points]
+	all := c.row(c.rows)
+	for t, beyond := range all {
+		dst[t] = mLogM[all[0]-beyond]
 	}
-	for row := range c.rows {
-		for t, points := range c.row(row) {
-			dst[t] -= mLogM[points]
+	for i := range c.rows {
+		row := c.row(i)
+		for t, beyond := range row {
+			dst[t] -= mLogM[row[0]-beyond]
 		}
 	}
 }
 
-// costsUpTo sets each dst[s] to cost(s, t), where t is the length of dst, and returns dst.
-func (c counts) costsUpTo(dst, mLogM []float64) []float64 {
+// costsUpToGo sets each dst[s] to cost(s, t), where t is the length of dst.
+func (c counts) costsUpToGo(dst, mLogM []float64) {
 	t := len(dst)
-	total, a, b := c.total[:t], c.row(0)[:t], c.row(1)[:t]
-	totalEnd, aEnd, bEnd := c.total[t], c.row(0)[t], c.row(1)[t]
-	for s := range dst {
-		dst[s] = mLogM[totalEnd-total[s]] - mLogM[aEnd-a[s]] - mLogM[bEnd-b[s]]
+	all := c.row(c.rows)
+	for s, beyond := range all[:t] {
+		dst[s] = mLogM[beyond-all[t]]
 	}
-	for row := 2; row < c.rows; row += 2 {
-		a, b := c.row(row)[:t], c.row(row + 1)[:t]
-		aEnd, bEnd := c.row(row)[t], c.row(row + 1)[t]
-		for s := range dst {
-			dst[s] -= mLogM[aEnd-a[s]] + mLogM[bEnd-b[s]]
+	for i := range c.rows {
+		row := c.row(i)
+		end := row[t]
+		for s, beyond := range row[:t] {
+			dst[s] -= mLogM[beyond-end]
 		}
 	}
-	return dst
 }
 
 // minPlusGo sets least[k] to the least table[s][k] + costs[s], for each k < levels.

@@ -208,6 +208,26 @@ func TestMinPlusMatchesItsTwin(t *testing.T) {
 	}
 }
 
+func TestCostsMatchTheirTwin(t *testing.T) {
+	const rows, clumps, mostInClump = 3, 20, 5
+	random, mLogM := seeded(8), tabulateMLogM(rows*clumps*mostInClump)
+	c := counts{rows, clumps, make([]int32, (rows+1)*(clumps+1))}
+	for end := clumps - 1; end >= 0; end-- {
+		for row := range rows {
+			c.row(row)[end] = c.row(row)[end+1] + random.Int32N(mostInClump)
+			c.row(rows)[end] += c.row(row)[end]
+		}
+	}
+	for end := range clumps + 1 {
+		got, want := make([]float64, clumps), make([]float64, clumps)
+		c.costsUpTo(got[:end], mLogM)
+		c.costsUpToGo(want[:end], mLogM)
+		if !slices.Equal(got, want) {
+			t.Errorf("up to %d: %v, want %v", end, got, want)
+		}
+	}
+}
+
 func TestBadInputIsRefused(t *testing.T) {
 	good := [][]float64{{1, 2, 3}, {3, 1, 2}}
 	for want, c := range map[string]struct {

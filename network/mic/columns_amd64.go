@@ -2,7 +2,7 @@ package mic
 
 import xcpu "golang.org/x/sys/cpu"
 
-//go:generate go run minplus_gen.go -out minplus_amd64.s
+//go:generate go run columns_gen.go -out columns_amd64.s
 
 //go:noescape
 func minPlusAVX(least, table *band, costs []float64)
@@ -14,4 +14,15 @@ func minPlus(least *band, table []band, costs []float64, levels int) {
 		return
 	}
 	minPlusAVX(least, &table[:len(costs)][0], costs)
+}
+
+//go:noescape
+func costsAVX(dst []float64, beyond *int32, rows, stride int, mLogM *float64)
+
+func (c counts) costsUpTo(dst, mLogM []float64) {
+	if !xcpu.X86.HasAVX2 || len(dst) < 8 {
+		c.costsUpToGo(dst, mLogM)
+		return
+	}
+	costsAVX(dst, &c.beyond[0], c.rows, c.clumps+1, &mLogM[0])
 }
