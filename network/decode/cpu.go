@@ -3,9 +3,8 @@ package decode
 import (
 	"context"
 
-	"gonum.org/v1/gonum/blas/blas32"
-
 	"atlasd/internal/parallel"
+	"atlasd/internal/simd"
 )
 
 type cpu struct{}
@@ -65,7 +64,7 @@ func (cpu) products(ctx context.Context, a, b matrix) ([]float32, error) {
 			hi := min(lo+stretch, a.columns)
 			for i := range height {
 				for j := range width {
-					sums[i][j] += float64(dot32(a.row(top + i)[lo:hi], b.row(left + j)[lo:hi]))
+					sums[i][j] += float64(simd.Dot(a.row(top + i)[lo:hi], b.row(left + j)[lo:hi]))
 				}
 			}
 		}
@@ -80,5 +79,3 @@ func (cpu) products(ctx context.Context, a, b matrix) ([]float32, error) {
 	})
 	return products, ctx.Err()
 }
-
-func dot32(a, b []float32) float32 { return blas32.Implementation().Sdot(len(a), a, 1, b, 1) }

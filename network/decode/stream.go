@@ -7,7 +7,7 @@ const warmUpVolumes = 10
 
 // slopeVolumes is the length at which a run's slopes are trusted by half. An
 // undamped line through a short past takes the latest block for drift: on
-// Haxby's data it gets 44% right where this gets 59%.
+// Haxby's data it gets 44% right where this gets 58%.
 const slopeVolumes = 100
 
 // Stream decodes a run while it is scanned, from past volumes only. It runs on

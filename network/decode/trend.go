@@ -12,7 +12,7 @@ type trend struct {
 	volumes               float64
 	meanTime, timeSquares float64
 	voxels                []voxelTrend
-	// damping is a ridge penalty on the slopes.
+	// damping is a ridge penalty on the slopes. It fades where a line fits well.
 	damping float64
 }
 
@@ -41,7 +41,8 @@ func (t *trend) standardise(dst []float32, time int, values []float32) {
 	const rounding = 1e-12
 	offset := float64(time) - t.meanTime
 	for i, v := range t.voxels {
-		slope := v.withTime / (t.timeSquares + t.damping)
+		unexplained := 1 - v.withTime*v.withTime/(t.timeSquares*v.squares) // NaN for a constant voxel
+		slope := v.withTime / (t.timeSquares + t.damping*unexplained*unexplained)
 		if squares := v.squares - slope*(2*v.withTime-slope*t.timeSquares); squares > rounding*v.squares {
 			dst[i] = float32((float64(values[i]) - v.mean - slope*offset) / math.Sqrt(squares/t.volumes))
 		} else {

@@ -1,6 +1,6 @@
 package mic
 
-import xcpu "golang.org/x/sys/cpu"
+import "atlasd/internal/simd"
 
 //go:generate go run columns_gen.go -out columns_amd64.s
 
@@ -9,7 +9,7 @@ func minPlusAVX(least, table *band, costs []float64)
 
 // minPlus is [minPlusGo] for at least one cost. It may set further levels as well.
 func minPlus(least *band, table []band, costs []float64, levels int) {
-	if !xcpu.X86.HasAVX2 {
+	if !simd.Enabled {
 		minPlusGo(least, table, costs, levels)
 		return
 	}
@@ -20,7 +20,7 @@ func minPlus(least *band, table []band, costs []float64, levels int) {
 func costsAVX(dst []float64, beyond *int32, rows, stride int, mLogM *float64)
 
 func (c counts) costsUpTo(dst, mLogM []float64) {
-	if !xcpu.X86.HasAVX2 || len(dst) < 8 {
+	if !simd.Enabled || len(dst) < 8 {
 		c.costsUpToGo(dst, mLogM)
 		return
 	}
