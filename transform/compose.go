@@ -116,27 +116,6 @@ func (f *Field) fitAffine() geom.Affine {
 	return geom.FromColumns(column(0), column(1), column(2), column(3))
 }
 
-// Forward returns the map that [Resample] needs to carry the moving image onto
-// a grid in the fixed one's space. The caller frees its warp.
-func (r *Registration) Forward(dev *device.Device) Map {
-	if r.Field == nil {
-		return AffineMap(r.FixedFromMoving.Inverse())
-	}
-	return Map{Before: geom.Identity(), Warp: UploadField(dev, r.Field), After: r.FixedFromMoving.Inverse()}
-}
-
-// Backward is [Registration.Forward] for the opposite way. It inverts the field.
-func (r *Registration) Backward(dev *device.Device) Map {
-	if r.Field == nil {
-		return AffineMap(r.FixedFromMoving)
-	}
-	// Inversion needs small displacements, and a field may have a large affine in it.
-	split := r.split()
-	warp := UploadField(dev, split.Field)
-	defer warp.Free()
-	return Map{Before: split.FixedFromMoving, Warp: warp.Invert(), After: geom.Identity()}
-}
-
 // split returns the same registration with as much of it as possible in the affine.
 func (r *Registration) split() *Registration {
 	split := *r

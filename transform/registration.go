@@ -3,6 +3,7 @@ package transform
 import (
 	"errors"
 
+	"atlasd/device"
 	"atlasd/geom"
 	"atlasd/internal/format/mgh"
 	"atlasd/internal/format/raster"
@@ -19,6 +20,48 @@ type Registration struct {
 	// Labels is nil, or the fixed image's labels, which only FreeSurfer's morphs keep.
 	Labels *volume.Volume
 	Spaces
+}
+
+// Forward returns the map that [Resample] needs to carry the moving image onto
+// a grid in the fixed one's space. The caller frees its warp.
+func (r *Registration) Forward(dev *device.Device) Map {
+	if r.Field == nil {
+		return AffineMap(r.FixedFromMoving.Inverse())
+	}
+	return Map{Before: geom.Identity(), Warp: UploadField(dev, r.Field), After: r.FixedFromMoving.Inverse()}
+}
+
+// Backward is [Registration.Forward] for the opposite way. It inverts the field.
+func (r *Registration) Backward(dev *device.Device) Map {
+	if r.Field == nil {
+		return AffineMap(r.FixedFromMoving)
+	}
+	// Inversion needs small displacements, and a field may have a large affine in it.
+	split := r.split()
+	warp := UploadField(dev, split.Field)
+	defer warp.Free()
+	return Map{Before: split.FixedFromMoving, Warp: warp.Invert(), After: geom.Identity()}
+}
+
+// Inverse returns the registration of the fixed image to the moving one. A
+// field is inverted on dev, and must be free of folds.
+func (r *Registration) Inverse(dev *device.Device) (*Registration, error) {
+	backward := r.Backward(dev)
+	defer backward.Warp.Free()
+	movingFromFixed := backward.After.Mul(backward.Before).Inverse()
+	inverse := &Registration{FixedFromMoving: movingFromFixed, Spaces: Spaces{Moving: r.Fixed, Fixed: r.Moving}}
+	if backward.Warp == nil {
+		return inverse, nil
+	}
+	field, err := backward.Warp.Download()
+	if err != nil {
+		return nil, err
+	}
+	// The field must act before the affine, so it moves to the other side.
+	field.WorldFromVoxel = movingFromFixed.Mul(field.WorldFromVoxel)
+	field.recombine(movingFromFixed.Linear(), geom.Affine{})
+	inverse.Field = field
+	return inverse, nil
 }
 
 // Spaces holds the two images of a registration.

@@ -29,6 +29,11 @@ const (
 	MGZWarp  Format = "mgz-warp"
 )
 
+// Formats lists the formats.
+func Formats() []Format {
+	return []Format{LTA, VoxelLTA, XFM, FSL, ITKText, ITKBinary, ITKField, M3Z, MGZWarp}
+}
+
 // extensions is searched in order.
 var extensions = []struct {
 	suffix string

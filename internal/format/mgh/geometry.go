@@ -65,3 +65,10 @@ type Space struct {
 
 // Known reports whether the space has a grid.
 func (s Space) Known() bool { return s.Size != [3]int{} }
+
+// Conform returns FreeSurfer's standard grid of 256³ voxels, with the centre of another.
+func Conform(grid raster.Grid) raster.Grid {
+	g := Conformed[float64]()
+	g.Centre = GeometryOf[float64](grid).Centre
+	return g.Grid([3]int{256, 256, 256})
+}
