@@ -50,6 +50,11 @@ func fromMorph(m *m3z.Morph, given Spaces) (*Registration, error) {
 	if err := spaces.needBoth(); err != nil {
 		return nil, err
 	}
+	for axis, voxels := range spaces.Fixed.Size {
+		if covered := m.Nodes[axis] * m.Spacing; covered > 2*voxels || 2*covered < voxels {
+			return nil, format.Errorf(format.ErrCorrupt, "its %v nodes at the spacing %d do not cover its atlas of %v voxels", m.Nodes, m.Spacing, spaces.Fixed.Size)
+		}
+	}
 	nodes := nodeGrid(spaces.Fixed.Grid, m.Nodes, m.Spacing)
 	r := &Registration{Spaces: spaces, Field: &Field{Grid: nodes, MM: m.Position}}
 	r.Field.recombine(spaces.Moving.WorldFromVoxel, geom.Scaling(geom.Vec{-1, -1, -1}))

@@ -56,7 +56,6 @@ func compareWithNibabel(t *testing.T, paths []string) (qforms []geom.Affine) {
 		if !got.Matches(want.Grid) || math.Abs(checksum-want.Checksum) > 1e-6*math.Abs(want.Checksum) {
 			t.Errorf("%s: %v and %v, but nibabel has %v and %v", path, got.Grid, checksum, want.Grid, want.Checksum)
 		}
-		t.Log(filepath.Base(path), got.Warnings)
 	}
 	return qforms
 }

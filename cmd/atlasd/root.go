@@ -16,6 +16,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 finished with a verdict other th
 	}
 	root.PersistentFlags().Bool(jsonFlag, false, "print the result as JSON")
 	root.AddCommand(
+		newConvertCommand(),
 		newDoctorCommand(),
 	)
 	return root

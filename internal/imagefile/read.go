@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -141,6 +142,10 @@ func (im *Image) ReadValues() ([]float32, error) {
 	}
 	if im.NotFinite > 0 {
 		im.Warn("%d voxels were NaN or infinite, and were set to 0", im.NotFinite)
+	}
+	const exactUpTo = 1 << 24
+	if im.Type >= raster.Uint32 && slices.ContainsFunc(values, func(v float32) bool { return v > exactUpTo || v < -exactUpTo }) {
+		im.Warn("whole numbers beyond %d were rounded to 24 bits; if they are labels, some may have changed", exactUpTo)
 	}
 	return values, im.readTail()
 }

@@ -62,7 +62,7 @@ func Decode(file []byte) (*File, error) {
 
 func (f *File) decodeSpaces(lines []string) (err error) {
 	if len(lines) == 0 {
-		return nil // the oldest files end here
+		return nil // the oldest files end with the matrix
 	}
 	src, dst := slices.Index(lines, srcHeading), slices.Index(lines, dstHeading)
 	if src < 0 || dst < src {

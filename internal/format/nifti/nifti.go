@@ -110,6 +110,9 @@ func (s *header2) shape(h *raster.Header) error {
 	dim := [7]int{1, 1, 1, 1, 1, 1, 1}
 	frames := 1.0
 	for i, length := range s.Dim[1 : rank+1] {
+		if length == 0 && i >= 3 {
+			continue // some writers leave the dimensions that they do not use at 0
+		}
 		if length < 1 {
 			return format.Errorf(format.ErrCorrupt, "its header gives the dimensions %v", s.Dim[1:rank+1])
 		}
