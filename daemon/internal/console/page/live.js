@@ -8,8 +8,10 @@ export class LiveRun {
     this.id = "";
     /** @type {EventSource | undefined} */
     this.stream = undefined;
-    /** @type {RunEvent | undefined} */
+    /** @type {StartEvent | undefined} */
     this.run = undefined;
+    /** @type {RegionsEvent | undefined} */
+    this.atlas = undefined;
     /** The last ones, in order. @type {VolumeEvent[]} */
     this.volumes = [];
     /** The last to be processed, which has the running totals. @type {VolumeEvent | undefined} */
@@ -24,7 +26,8 @@ export class LiveRun {
     const id = scan ? scan.id : "";
     if (id === this.id) return;
     if (this.stream) this.stream.close();
-    Object.assign(this, { id, stream: undefined, run: undefined, volumes: [], latest: undefined, problem: "" });
+    this.id = id;
+    this.begin(undefined);
     byId("live").hidden = true;
     if (!scan) return;
     if (scan.stage === "done") {
@@ -33,6 +36,11 @@ export class LiveRun {
     }
     this.stream = new EventSource("api/live?run=" + encodeURIComponent(id));
     this.stream.onmessage = (message) => this.add(JSON.parse(message.data));
+  }
+
+  /** @param {StartEvent | undefined} run */
+  begin(run) {
+    Object.assign(this, { run, atlas: undefined, volumes: [], latest: undefined, problem: "" });
   }
 
   /** @param {string} id */
@@ -44,8 +52,14 @@ export class LiveRun {
 
   /** @param {LiveEvent} event */
   add(event) {
-    if (event.event === "run") this.run = event;
-    if (event.event === "problem") this.problem = `Volume ${event.volume + 1}: ${event.reason}`;
+    if (event.event === "start") this.begin(event);
+    if (event.event === "regions") this.atlas = event;
+    if (event.event === "end" && this.latest) this.latest.network = event.network;
+    if (event.event === "signals") {
+      const completed = this.volumes.find((each) => each.volume === event.volume);
+      Object.assign(completed || {}, { signals: event.signals, state: event.state });
+    }
+    if (event.event === "problem") this.problem = `Volume ${event.volume}: ${event.reason}`;
     if (event.event === "volume") {
       this.latest = event;
       this.volumes = this.volumes.filter((each) => each.volume !== event.volume).concat(event);
@@ -60,23 +74,23 @@ export class LiveRun {
   }
 
   draw() {
-    const { run, volumes, latest } = this;
+    const { run, atlas, volumes, latest } = this;
     byId("live").hidden = !run && !this.problem;
     byId("plots").hidden = !latest;
     const missing = latest && latest.missing ? `Volumes that have not arrived: ${latest.missing}.` : "";
-    fillList("live-warnings", (run ? run.reasons : []).concat(this.problem, missing).filter(Boolean));
+    fillList("live-warnings", (atlas ? atlas.reasons : []).concat(this.problem, missing).filter(Boolean));
     if (!run || !latest) {
       fill("live-figures", []);
       return;
     }
     const newest = volumes[volumes.length - 1];
     fill("live-figures", [
-      figure("Volume", String(newest.volume + 1), ""),
+      figure("Volumes", String(latest.received), ""),
       figure("Displacement", newest.displacement_mm.toFixed(2) + " mm", newest.usable ? "" : "high"),
       figure("Usable data", latest.usable_minutes.toFixed(1) + " min", ""),
       newest.state ? figure("State", newest.state.label, "") : "",
     ]);
-    const network = latest.network;
+    const network = atlas && latest.network && latest.network.modules.length === atlas.regions.length ? latest.network : undefined;
     fill("network-caption", [network ? `Region network: ${new Set(network.modules).size} modules, Q ${network.q.toFixed(2)}` : "Region network: not yet"]);
     byId("state").hidden = run.classes.length === 0;
     fill("state-caption", ["Decoded state: ", ...run.classes.map((name, i) => {
@@ -87,7 +101,7 @@ export class LiveRun {
     plotDisplacement(volumes, run.usable_below_mm);
     plotMotion(volumes);
     plotSignals(volumes, network ? network.modules : []);
-    plotNetwork(run.regions.map((region) => region.centre_ras), network);
+    plotNetwork(atlas ? atlas.regions.map((region) => region.centre_ras) : [], network);
     plotState(volumes, run.classes.length);
   }
 }

@@ -63,13 +63,23 @@ interface ListedFile {
   modified: string;
 }
 
-interface RunEvent {
-  event: "run";
-  verdict: string;
-  reasons: string[];
+interface StartEvent {
+  event: "start";
   usable_below_mm: number;
-  regions: { name: string; centre_ras: Vec }[];
   classes: string[];
+}
+
+interface RegionsEvent {
+  event: "regions";
+  reasons: string[];
+  regions: { name: string; centre_ras: Vec }[];
+}
+
+interface SignalsEvent {
+  event: "signals";
+  volume: number;
+  signals: number[];
+  state?: VolumeEvent["state"];
 }
 
 interface VolumeEvent {
@@ -80,6 +90,7 @@ interface VolumeEvent {
   displacement_mm: number;
   usable: boolean;
   usable_minutes: number;
+  received: number;
   missing: number;
   signals?: number[];
   network?: { modules: number[]; q: number; edges: [number, number][] };
@@ -92,7 +103,12 @@ interface ProblemEvent {
   reason: string;
 }
 
-type LiveEvent = RunEvent | VolumeEvent | ProblemEvent | { event: "end" };
+interface EndEvent {
+  event: "end";
+  network?: VolumeEvent["network"];
+}
+
+type LiveEvent = StartEvent | RegionsEvent | VolumeEvent | SignalsEvent | ProblemEvent | EndEvent;
 
 // The part of NiiVue that the viewer uses.
 interface Niivue {
