@@ -1,6 +1,6 @@
 package network
 
-import "golang.org/x/sys/cpu"
+import "atlasd/internal/simd"
 
 //go:generate go run multiply_gen.go -out multiply_amd64.s
 
@@ -9,7 +9,7 @@ func multiplyAVX2(dst, rows, panel *float32, samples int)
 
 // multiply gives the products of the first tileRows nodes of rows with each node of the panel.
 func multiply(dst *tile, rows, panel []float32, samples int) {
-	if !cpu.X86.HasAVX2 {
+	if !simd.Enabled {
 		multiplyPlain(dst, rows, panel, samples)
 		return
 	}

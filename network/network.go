@@ -27,6 +27,15 @@ func NewSeries(nodes, samples int) Series {
 // Node returns one node's samples, in the series' own memory.
 func (s Series) Node(v int) []float64 { return s.Values[v*s.Samples : (v+1)*s.Samples] }
 
+// Split returns each node's samples, in the series' own memory.
+func (s Series) Split() [][]float64 {
+	nodes := make([][]float64, s.Nodes)
+	for v := range nodes {
+		nodes[v] = s.Node(v)
+	}
+	return nodes
+}
+
 // Rule says which pairs of nodes become edges. Only a positive value ever makes an edge.
 type Rule struct {
 	// Threshold keeps the pairs whose value exceeds it. It counts only if Density is 0.

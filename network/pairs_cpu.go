@@ -11,7 +11,7 @@ import (
 type cpuPairs struct {
 	nodes int
 	parts [][]pair
-	exact func(u, v int) float64 // nil if the values are exact already
+	exact func(u, v int) float64 // needed only to recheck
 }
 
 func (l *cpuPairs) all(yield func(pair) bool) {
@@ -25,9 +25,6 @@ func (l *cpuPairs) all(yield func(pair) bool) {
 }
 
 func (l *cpuPairs) recheck(lo, hi float64) {
-	if l.exact == nil {
-		return
-	}
 	parallel.For(len(l.parts), func(_, i int) {
 		for j, p := range l.parts[i] {
 			if p.value >= lo && p.value <= hi {
