@@ -43,3 +43,11 @@ func (n Name) half(extension string) string {
 	}
 	return n.Stem + extension + n.Extension[len(extension):]
 }
+
+// Files returns the files that the image at path consists of: that one, or a pair's header and voxels.
+func Files(path string) []string {
+	if name := ParseName(path); name.Kind == Pair {
+		return []string{name.half(".hdr"), name.half(".img")}
+	}
+	return []string{path}
+}

@@ -30,8 +30,14 @@ type Image struct {
 	warnings      []string
 }
 
-// Uncounted is the warning for an image whose end only silence could tell.
-const Uncounted = "the files do not say how many slices or volumes were planned, so any missing from an end would go unnoticed"
+const (
+	// Uncounted is the warning for an image whose end only silence could tell.
+	Uncounted = "the files do not say how many slices were planned, so any missing from an end would go unnoticed"
+	// CutShort starts the warning for a run that lacks volumes.
+	CutShort = "the run is incomplete: "
+	// TooThin is the one reason to skip an image that more files can remove.
+	TooThin = "it has too few slices to be aligned"
+)
 
 // Readable reports whether the image has a whole volume to give.
 func (im *Image) Readable() bool {
@@ -98,7 +104,7 @@ func (im *Image) Volume() (*volume.Volume, error) {
 	}
 	v.Warnings = append(v.Warnings, im.warnings...)
 	if im.Missing != "" {
-		v.Warnings = append(v.Warnings, "the run is incomplete: "+im.Missing)
+		v.Warnings = append(v.Warnings, CutShort+im.Missing)
 	} else if !im.slicesCounted && im.Unit == "slices" {
 		v.Warnings = append(v.Warnings, Uncounted)
 	}
@@ -132,11 +138,7 @@ func (im *Image) TakeLanded() iter.Seq2[int, *volume.Volume] {
 	}
 }
 
-// Release lets go of all decoded slices. They are read again if they are needed.
-func (im *Image) Release() {
-	for _, at := range im.stack.moments {
-		for _, s := range at.slices {
-			s.pixels = nil
-		}
-	}
+// Decoded reports whether the image is one volume whose slices are all in memory.
+func (im *Image) Decoded() bool {
+	return len(im.whole) == 1 && !slices.ContainsFunc(im.whole[0].layer, func(s *slice) bool { return s.pixels == nil })
 }

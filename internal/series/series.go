@@ -104,6 +104,17 @@ func (s *Series) Remove(path string) {
 	})
 }
 
+// Release lets go of all decoded slices. They are read again if they are needed.
+func (s *Series) Release() {
+	for _, from := range s.stacks {
+		for _, at := range from.moments {
+			for _, held := range at.slices {
+				held.pixels = nil
+			}
+		}
+	}
+}
+
 // Images returns what the series holds now, the main image first. They are valid
 // until the next change. A series without slices gives one that says why.
 func (s *Series) Images() []*Image {
@@ -145,7 +156,7 @@ func (s *Series) describe(from *stack, mixedOrientations bool, damage error) *Im
 		image.Skip = whySkipComponent(dicom.Phase)
 	}
 	if image.Skip == "" && image.Missing == "" && from.mostSlices() < fewestSlices {
-		image.Skip = "it has too few slices to be aligned"
+		image.Skip = TooThin
 	}
 	return image
 }

@@ -1,0 +1,254 @@
+package watch
+
+import (
+	"slices"
+	"time"
+
+	"atlasd/internal/series"
+)
+
+// A group is a series, a run or a lone image while files are coming for it.
+// Some time after it has been handed over it is dropped, and only the ledger
+// knows its files. If another then comes, they are recalled: read again.
+type group struct {
+	content
+	id, folder string
+	files      map[string]bool
+	backlog    bool
+	// arrived is when its last file was noticed, and grew when that was added.
+	arrived, grew time.Time
+	// open says that files have come since it was last handed over.
+	open      bool
+	recalling int
+	held      int // bytes of decoded pixels, at most
+	told      map[string]*told
+	timer     *time.Timer
+}
+
+// told is what the handler has heard of a scan.
+type told struct {
+	have               int
+	missing            string
+	fingerprint, stamp string
+}
+
+// admit takes in a file that has been believed.
+func (w *Watcher) admit(f finding, a *arrival) {
+	id, start := groupOf(f, w.config.Rules)
+	w.forget(f.path)
+	if id == "" {
+		w.ledger.put(f.path, record{stamp: f.stamp})
+		w.ledger.finish(f.path)
+		if f.err == errOutside {
+			w.tell(Trouble{f.folder, Link, f.err.Error()})
+		} else if f.err != nil {
+			w.tell(Trouble{f.folder, Unreadable, f.err.Error()})
+		}
+		return
+	}
+	g := w.groups[id]
+	if g == nil {
+		g = &group{content: start(), id: id, folder: f.folder, files: map[string]bool{}, backlog: true, told: map[string]*told{}}
+		w.groups[id] = g
+		w.recall(g)
+	}
+	w.ledger.put(f.path, record{stamp: f.stamp, group: id})
+	g.add(f)
+	g.files[f.path], g.open, g.grew, w.stirred[g] = true, true, time.Now(), true
+	if a.recalled == nil {
+		g.backlog, g.arrived, w.lastFile = g.backlog && a.backlog, a.noticed, g.grew
+	}
+	if f.dicom != nil && a.recalled == nil {
+		w.noteFrame(series.Describe(&f.dicom.Header), a.backlog)
+		w.hold(g, f.dicom.Decoded)
+	}
+}
+
+// forget drops a file that has gone or changed.
+func (w *Watcher) forget(path string) {
+	known, _ := w.ledger.get(path)
+	w.ledger.remove(path)
+	if g := w.groups[known.group]; g != nil && g.files[path] {
+		g.remove(path)
+		delete(g.files, path)
+		w.stirred[g] = true
+	}
+}
+
+func (w *Watcher) recall(g *group) {
+	for _, path := range w.ledger.filesOf(g.id) {
+		a := w.arrivals[path]
+		if a == nil {
+			a = &arrival{folder: g.folder, path: path}
+			w.arrivals[path] = a
+			w.enqueue(a)
+		}
+		if a.recalled == nil {
+			a.recalled = g
+			g.recalling++
+		}
+	}
+}
+
+// hold bounds the pixels kept for series that never finish.
+func (w *Watcher) hold(g *group, frames [][]float32) {
+	const mostBytes = 512 << 20
+	for _, frame := range frames {
+		g.held += 4 * len(frame)
+		w.held += 4 * len(frame)
+	}
+	if w.held > mostBytes {
+		for _, other := range w.groups {
+			if other != g {
+				w.release(other)
+			}
+		}
+	}
+}
+
+func (w *Watcher) release(g *group) {
+	if g.held > 0 {
+		g.release()
+		w.held, g.held = w.held-g.held, 0
+	}
+}
+
+// review tells the handler what is new about a group, and sets the time for the next review.
+func (w *Watcher) review(g *group) {
+	if g.recalling > 0 || w.groups[g.id] != g {
+		return
+	}
+	quiet, next := time.Since(g.grew), time.Duration(0)
+	for _, c := range g.candidates() {
+		c.Folder, c.Backlog, c.Arrived = g.folder, g.backlog, g.arrived
+		if wait := w.advance(g, c, quiet); wait > 0 && (next == 0 || wait < next) {
+			next = wait
+		}
+	}
+	if next == 0 {
+		if next = w.close(g) - quiet; next <= 0 {
+			delete(w.groups, g.id)
+			return
+		}
+	}
+	w.after(&g.timer, next, func() { w.stirred[g] = true })
+}
+
+// close ends the work on a group, and returns how long after its last file it is kept for resends.
+func (w *Watcher) close(g *group) time.Duration {
+	w.release(g)
+	for path := range g.files {
+		w.ledger.finish(path)
+	}
+	if g.open = false; g.backlog {
+		return w.config.stall()
+	}
+	return w.config.Patience
+}
+
+// advance takes one scan as far as it can go. It returns when to try again, or 0 if the scan is dealt with.
+func (w *Watcher) advance(g *group, c candidate, quiet time.Duration) time.Duration {
+	if g.told[c.ID] == nil {
+		g.told[c.ID] = new(told)
+	}
+	if !g.open {
+		return w.handOver(g, c)
+	}
+	stall := w.config.stall() + runPause(c)
+	w.tellProgress(g, c, quiet >= stall)
+	rest := w.restToEnd(c)
+	switch {
+	case quiet < min(stall, rest):
+		return min(stall, rest) - quiet
+	case quiet < rest:
+		return rest - quiet
+	case rest > 0 && w.mayGrow(g):
+		return max(w.config.Poll, quiet/8)
+	}
+	return w.handOver(g, c)
+}
+
+// runPause is how long a run can be silent just because its next volume is being taken.
+func runPause(c candidate) time.Duration {
+	const longestSeconds = 30
+	if c.Kind != series.BOLD {
+		return 0
+	}
+	return time.Duration(max(0, min(2*c.RepetitionSeconds, longestSeconds)) * float64(time.Second))
+}
+
+// restToEnd returns how long no file must come before a scan is taken as it is.
+func (w *Watcher) restToEnd(c candidate) time.Duration {
+	switch {
+	case c.Complete:
+		return 0
+	case c.skip != "" && c.skip != series.TooThin, c.refusal != nil:
+		return w.config.stall()
+	case c.Missing == "":
+		return w.config.Silence + runPause(c)
+	}
+	return w.config.Patience + runPause(c)
+}
+
+// mayGrow reports whether a group's silence may be our own slowness, or a slow copy.
+func (w *Watcher) mayGrow(g *group) bool {
+	return w.awaited[g.id] > 0 || len(w.queue.fresh) > 0 || g.backlog && len(w.queue.backlog) > 0
+}
+
+func (w *Watcher) tellProgress(g *group, c candidate, stalled bool) {
+	heard := g.told[c.ID]
+	if !stalled {
+		c.Missing = ""
+	}
+	news := c.Have != heard.have || c.Missing != "" && c.Missing != heard.missing
+	if news && c.skip == "" && c.refusal == nil && (!g.backlog || stalled && c.Missing != "") {
+		*heard = told{have: c.Have, missing: c.Missing}
+		w.tell(Progress{c.Scan, c.Have, c.Want, c.Unit, c.Missing})
+	}
+	if c.landed != nil {
+		for index, v := range c.landed {
+			w.tell(RunVolume{c.Scan, index, c.Want, v})
+		}
+	}
+}
+
+// handOver gives the handler a scan's outcome, unless it has that already.
+func (w *Watcher) handOver(g *group, c candidate) (retry time.Duration) {
+	heard := g.told[c.ID]
+	c.seal(&c.Scan)
+	c.Stamp = stampAll(c.Files, func(path string) stamp {
+		known, _ := w.ledger.get(path)
+		return known.stamp
+	})
+	// Files that are only taken away leave a result as it is.
+	if same := c.Fingerprint == heard.fingerprint; same && c.Stamp == heard.stamp || !same && !g.open {
+		return 0
+	}
+	outcome := c.outcome()
+	if ready, ok := outcome.(Ready); ok && c.decoded != nil {
+		ready.Volume, _ = c.decoded() // on failure the worker reads the files, and finds the reason
+		outcome = ready
+	}
+	if w.handle(outcome) != nil {
+		return w.config.stall()
+	}
+	heard.fingerprint, heard.stamp = c.Fingerprint, c.Stamp
+	return 0
+}
+
+// scanner is what one machine has been doing.
+type scanner struct {
+	exams  []string // the last few
+	latest time.Time
+}
+
+// noteFrame announces an exam at its first file. A resend from an earlier exam is no new one.
+func (w *Watcher) noteFrame(info series.Info, backlog bool) {
+	const remembered = 64
+	s := w.scanners[info.Scanner]
+	if info.Exam == "" || slices.Contains(s.exams, info.Exam) || backlog && info.Acquired.Before(s.latest) {
+		return
+	}
+	w.scanners[info.Scanner] = scanner{append(s.exams[max(0, len(s.exams)-remembered):], info.Exam), info.Acquired}
+	w.tell(NewFrame{info.Scanner, info.Exam})
+}
