@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	maxIterations = 10
+	maxIterations  = 8
+	maxRegroupings = 8
 	// Iterations end early when two in a row have each raised Q by less than this.
 	idleGain = 1e-5
 )
@@ -30,29 +31,52 @@ func Leiden(ctx context.Context, _ *device.Device, g *graph.Graph, opts Options)
 	return bestOf(g, opts, func(seed uint64) ([]int32, error) {
 		run := leiden{floats.Sum(first.strengths), rand.New(rand.NewPCG(seed, 0)), newTallies(g.Nodes())}
 		module := identity(g.Nodes())
-		for i, idle := 0, 0; i < maxIterations && idle < 2 && g.Edges() > 0; i++ {
-			gain, err := run.iterate(ctx, first, module)
-			if err != nil {
-				return nil, err
-			}
-			if idle++; gain >= idleGain {
-				idle = 0
-			}
+		if g.Edges() > 0 {
+			run.converge(ctx, first, module, 2)
+			run.regroup(ctx, first, module)
+			run.converge(ctx, first, module, maxIterations)
 		}
-		return module, nil
+		return module, ctx.Err()
 	})
 }
 
-// leiden is one start.
+// leiden is one start. Its methods return early, with modules that are valid but poor, when ctx ends.
 type leiden struct {
 	total   float64 // the sum of all strengths
 	random  *rand.Rand
 	scratch tallies
 }
 
+// converge iterates until Q stops rising.
+func (r leiden) converge(ctx context.Context, l level, module []int32, iterations int) {
+	for idle := 0; iterations > 0 && idle < 2; iterations-- {
+		if idle++; r.iterate(ctx, l, module) >= idleGain {
+			idle = 0
+		}
+	}
+}
+
+// regroup breaks the modules into parts, and tries whether those can be put together in a better way.
+// Iterations never undo a poor choice of the large modules, and a start on the parts costs little.
+func (r leiden) regroup(ctx context.Context, l level, module []int32) {
+	part := r.refine(l, module, renumber(module))
+	coarse, best := l.coarsen(part, renumber(part), module, r.scratch)
+	most := coarse.quality(best, r.total)
+	for range min(l.Edges()/(4*coarse.Edges()+coarse.Nodes()), maxRegroupings) {
+		other := identity(coarse.Nodes())
+		r.converge(ctx, coarse, other, 3)
+		if quality := coarse.quality(other, r.total); quality > most {
+			best, most = other, quality
+		}
+	}
+	for v, p := range part {
+		module[v] = best[p]
+	}
+}
+
 // iterate improves the modules, and returns the rise in Q. It moves nodes, then the
 // well-connected parts of the modules, then parts made of those, until each module is one node.
-func (r leiden) iterate(ctx context.Context, l level, module []int32) (gain float64, err error) {
+func (r leiden) iterate(ctx context.Context, l level, module []int32) (gain float64) {
 	nodeOf, current := identity(l.Nodes()), slices.Clone(module)
 	for ctx.Err() == nil {
 		gain += r.newMover(l, current).settle(ctx)
@@ -62,18 +86,14 @@ func (r leiden) iterate(ctx context.Context, l level, module []int32) (gain floa
 		if parts == l.Nodes() {
 			// No node gains by joining any other of its module, so they lose nothing by standing alone.
 			copy(module, nodeOf)
-			return gain, ctx.Err()
-		}
-		next := make([]int32, parts)
-		for v, p := range part {
-			next[p] = current[v]
+			return gain
 		}
 		for v, node := range nodeOf {
 			nodeOf[v] = part[node]
 		}
-		l, current = l.aggregate(part, parts, r.scratch), next
+		l, current = l.coarsen(part, parts, current, r.scratch)
 	}
-	return 0, ctx.Err()
+	return 0
 }
 
 // refine divides each module into parts, which grow from single nodes.
@@ -81,8 +101,7 @@ func (r leiden) iterate(ctx context.Context, l level, module []int32) (gain floa
 func (r leiden) refine(l level, module []int32, modules int) (part []int32) {
 	n := l.Nodes()
 	// Parts are named by nodes. A module touches only its own nodes' entries, so all can grow side by side.
-	part, strengths, outward := identity(n), slices.Clone(l.strengths), make([]float64, n)
-	eachNode(l.Graph, func(_, v int) { outward[v] = weightInto(l.Row(v), l.rowWeights(v), module, module[v]) })
+	part, strengths, outward := identity(n), slices.Clone(l.strengths), l.inside(module)
 	members := membersOf(shuffled(r.random, identity(n)), module, modules)
 	grown := make([]bool, n)
 	parallel.For(modules, func(worker, m int) {

@@ -50,11 +50,7 @@ func (t *tally) add(l level, v int, label []int32) {
 		if i < len(weights) {
 			weight = weights[i]
 		}
-		isNew := 0 // as a sum, so that it compiles without a branch
-		if sums[at] <= 0 {
-			isNew = 1
-		}
-		labels[count], count = at, count+isNew
+		labels[count], count = at, count+oneIf(sums[at] <= 0)
 		sums[at] += weight
 	}
 	t.labels = labels[:count]
@@ -101,6 +97,27 @@ func (ts tallies) of(worker int) *tally {
 	}
 	t.clear()
 	return t
+}
+
+// quality returns Q, less a constant for the edges within the sets.
+func (l level) quality(module []int32, total float64) float64 {
+	return modularityOf(l.inside(module), l.strengths, module, total)
+}
+
+// inside returns the weight from each node into its module.
+func (l level) inside(module []int32) []float64 {
+	inside := make([]float64, l.Nodes())
+	eachNode(l.Graph, func(_, v int) { inside[v] = weightInto(l.Row(v), l.rowWeights(v), module, module[v]) })
+	return inside
+}
+
+// coarsen returns the level that has a node for each part of a module, and the modules of those nodes.
+func (l level) coarsen(part []int32, parts int, module []int32, scratch tallies) (level, []int32) {
+	ofPart := make([]int32, parts)
+	for v, p := range part {
+		ofPart[p] = module[v]
+	}
+	return l.aggregate(part, parts, scratch), ofPart
 }
 
 // aggregate returns the level that has a node for each label.

@@ -42,7 +42,11 @@ func Q(g *graph.Graph, module []int32) float64 {
 	}
 	strengths, inside := g.Strengths(), make([]float64, g.Nodes())
 	eachNode(g, func(_, v int) { inside[v] = weightInto(g.Row(v), g.RowWeights(v), module, module[v]) })
-	total, ofModule := floats.Sum(strengths), make([]float64, g.Nodes())
+	return modularityOf(inside, strengths, module, floats.Sum(strengths))
+}
+
+func modularityOf(inside, strengths []float64, module []int32, total float64) float64 {
+	ofModule := make([]float64, len(module))
 	for v, strength := range strengths {
 		ofModule[module[v]] += strength
 	}
@@ -54,19 +58,23 @@ func weightInto[W float32 | float64](row []int32, weights []W, labels []int32, l
 	if weights == nil {
 		count := 0
 		for _, w := range row {
-			if labels[w] == label {
-				count++
-			}
+			count += oneIf(labels[w] == label)
 		}
 		return float64(count)
 	}
 	sum := 0.0
 	for i, w := range row {
-		if labels[w] == label {
-			sum += float64(weights[i])
-		}
+		sum += float64(weights[i]) * float64(oneIf(labels[w] == label))
 	}
 	return sum
+}
+
+// oneIf compiles without a branch, for conditions that the processor cannot foresee.
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
 }
 
 // eachNode visits the nodes, on several cores if the graph is large enough to gain by it.
@@ -99,7 +107,7 @@ func bestOf(g *graph.Graph, opts Options, method func(seed uint64) ([]int32, err
 	if opts.Starts < 0 {
 		return Partition{}, fmt.Errorf("the number of starts cannot be %d", opts.Starts)
 	}
-	const budget, most = 1 << 18, 16
+	const budget, most = 1 << 17, 16
 	affordable := min(max(budget/(1+g.Edges()+4*g.Nodes()), 1), most)
 	starts, best := cmp.Or(opts.Starts, affordable), Partition{Q: -1}
 	for lo := 0; lo < starts; lo += affordable {
