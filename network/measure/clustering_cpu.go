@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math/bits"
-	"sync/atomic"
 
 	"atlasd/device"
 	"atlasd/internal/parallel"
@@ -14,16 +13,13 @@ import (
 
 // chunk is a word of a row of the adjacency bit matrix that is not zero.
 // A voxel's neighbours come in runs, so a row has far fewer chunks than neighbours.
-type chunk struct {
-	bits uint64
-	word int
-}
+type chunk struct{ bits, word uint32 }
 
 // packed holds the chunks of each row.
 type packed [][]chunk
 
 func packedBytes(size graph.Size) int {
-	return 16*min(2*size.Edges, size.Nodes*ceilDiv(size.Nodes, 64)) + 64*size.Nodes
+	return 8*min(2*size.Edges, size.Nodes*ceilDiv(size.Nodes, 32)) + (48+8*parallel.Workers())*size.Nodes
 }
 
 func pack(g *graph.Graph) packed {
@@ -31,17 +27,14 @@ func pack(g *graph.Graph) packed {
 	parallel.Ranges(g.Nodes(), func(lo, hi int) {
 		most := 0
 		for v := lo; v < hi; v++ {
-			most += min(g.Degree(v), ceilDiv(g.Nodes(), 64))
+			most += min(g.Degree(v), ceilDiv(g.Nodes(), 32))
 		}
 		free := make([]chunk, most)
 		for v := lo; v < hi; v++ {
-			last, word := -1, -1
+			last, previous := -1, int32(-1)
 			for _, w := range g.Row(v) {
-				if int(w>>6) != word {
-					last++
-				}
-				word = int(w >> 6)
-				free[last] = chunk{free[last].bits | 1<<(w&63), word}
+				last += int(min(w>>5-previous, 1))
+				free[last], previous = chunk{free[last].bits | 1<<(w&31), uint32(w >> 5)}, w>>5
 			}
 			rows[v], free = free[:last+1], free[last+1:]
 		}
@@ -50,7 +43,7 @@ func pack(g *graph.Graph) packed {
 }
 
 // spread writes a row into a bit set that is clear, and returns the function that clears it again.
-func spread(set []uint64, row []chunk) (undo func()) {
+func spread(set []uint32, row []chunk) (undo func()) {
 	for _, c := range row {
 		set[c.word] = c.bits
 	}
@@ -63,24 +56,27 @@ func spread(set []uint64, row []chunk) (undo func()) {
 
 // triangles counts the common neighbours of each edge's ends, walking the shorter of their rows.
 func (c cpu) triangles(ctx context.Context) ([]int64, error) {
-	rows, counts := pack(c.Graph), make([]int64, c.Nodes())
-	err := c.eachNode(ctx, func() func(int) {
-		around := make([]uint64, ceilDiv(c.Nodes(), 64))
+	rows, twice := pack(c.Graph), make([][]int64, parallel.Workers())
+	err := c.eachNode(ctx, func(worker int) func(int) {
+		around, counts := make([]uint32, ceilDiv(c.Nodes(), 32)), make([]int64, c.Nodes())
+		twice[worker] = counts
 		return func(u int) {
 			defer spread(around, rows[u])()
-			total := 0
 			for _, v := range c.Row(u) {
-				if len(rows[v]) > len(rows[u]) || len(rows[v]) == len(rows[u]) && int(v) > u {
-					continue
-				}
-				if common := countCommon(around, rows[v]); common > 0 {
-					atomic.AddInt64(&counts[v], int64(common))
-					total += common
+				if len(rows[v]) < len(rows[u]) || len(rows[v]) == len(rows[u]) && int(v) < u {
+					common := int64(countCommon(around, rows[v]))
+					counts[u] += common
+					counts[v] += common
 				}
 			}
-			atomic.AddInt64(&counts[u], int64(total))
 		}
 	})
+	counts := make([]int64, c.Nodes())
+	for _, part := range twice {
+		for v, count := range part {
+			counts[v] += count
+		}
+	}
 	for v := range counts {
 		counts[v] /= 2 // two of a triangle's edges end at v
 	}
@@ -94,9 +90,9 @@ func (c cpu) neighbourhoodCloseness(ctx context.Context) ([]float64, error) {
 		return nil, err
 	}
 	rows, closeness := pack(c.Graph), make([]float64, c.Nodes())
-	return closeness, c.eachNode(ctx, func() func(int) {
-		words := ceilDiv(c.Nodes(), 64)
-		n := neighbourhood{members: make([]uint64, words), before: make([]int, words)}
+	return closeness, c.eachNode(ctx, func(int) func(int) {
+		words := ceilDiv(c.Nodes(), 32)
+		n := neighbourhood{members: make([]uint32, words), before: make([]uint32, words)}
 		return func(v int) {
 			n.load(rows, v, c.Row(v))
 			for source := range n.size {
@@ -108,8 +104,8 @@ func (c cpu) neighbourhoodCloseness(ctx context.Context) ([]float64, error) {
 
 // neighbourhood is the bit matrix of the graph among one node's neighbours.
 type neighbourhood struct {
-	members []uint64 // a set of the whole graph's nodes
-	before  []int    // the number of members below each word of that set
+	members []uint32 // a set of the whole graph's nodes
+	before  []uint32 // the number of members below each word of that set
 
 	size, words              int
 	matrix                   []uint64
@@ -122,14 +118,17 @@ func (n *neighbourhood) load(rows packed, centre int, neighbours []int32) {
 	defer spread(n.members, rows[centre])()
 	n.size = 0
 	for _, c := range rows[centre] {
-		n.before[c.word] = n.size
-		n.size += bits.OnesCount64(c.bits)
+		n.before[c.word] = uint32(n.size)
+		n.size += bits.OnesCount32(c.bits)
 	}
 	n.words = ceilDiv(n.size, 64)
 	n.matrix = cleared(n.matrix, n.size*n.words+1)
 	n.unseen, n.frontier, n.sought = cleared(n.unseen, n.words), cleared(n.frontier, n.words), cleared(n.sought, n.words)
 	for i, u := range neighbours {
 		extractCommon(n.matrix[i*n.words:], n.members, n.before, rows[u])
+	}
+	for _, c := range rows[centre] {
+		n.before[c.word] = 0
 	}
 }
 

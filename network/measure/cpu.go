@@ -14,7 +14,7 @@ func (cpu) free() {}
 
 // eachNode visits the nodes on all cores, until ctx ends. A core calls
 // newVisitor once, so that its visitor can keep scratch space.
-func (c cpu) eachNode(ctx context.Context, newVisitor func() func(v int)) error {
+func (c cpu) eachNode(ctx context.Context, newVisitor func(worker int) func(v int)) error {
 	const nodesPerTask = 16
 	visitors := make([]func(int), parallel.Workers())
 	parallel.For(ceilDiv(c.Nodes(), nodesPerTask), func(worker, task int) {
@@ -22,7 +22,7 @@ func (c cpu) eachNode(ctx context.Context, newVisitor func() func(v int)) error 
 			return
 		}
 		if visitors[worker] == nil {
-			visitors[worker] = newVisitor()
+			visitors[worker] = newVisitor(worker)
 		}
 		for v := task * nodesPerTask; v < min((task+1)*nodesPerTask, c.Nodes()); v++ {
 			visitors[worker](v)

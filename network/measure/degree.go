@@ -1,8 +1,6 @@
 package measure
 
 import (
-	"math"
-
 	"gonum.org/v1/gonum/stat"
 
 	"atlasd/internal/parallel"
@@ -42,29 +40,24 @@ func Hubs(g *graph.Graph) []bool {
 // Assortativity returns the Pearson correlation of the degrees at the two
 // ends of an edge, or 0 if they do not vary.
 func Assortativity(g *graph.Graph) float64 {
-	degrees := g.Binary().Strengths()
-	mean := 0.0
-	for _, degree := range degrees {
-		mean += degree * degree
+	degrees, mean := make([]int32, g.Nodes()), 0.0
+	for v := range degrees {
+		degrees[v] = int32(g.Degree(v))
+		mean += float64(degrees[v]) * float64(degrees[v])
 	}
 	mean = ratio(mean, len(g.Neighbours))
 
-	around := make([]float64, len(degrees))
-	parallel.Ranges(len(degrees), func(lo, hi int) {
-		for v := lo; v < hi; v++ {
-			sum := 0
-			for _, w := range g.Row(v) {
-				sum += g.Degree(int(w))
-			}
-			around[v] = float64(sum)
-		}
-	})
 	var covariance, variance float64
 	for v, degree := range degrees {
-		covariance += (degree - mean) * (around[v] - degree*mean)
-		variance += (degree - mean) * (degree - mean) * degree
+		lower, sum := 0, int64(0)
+		for row := g.Row(v); lower < len(row) && int(row[lower]) < v; lower++ {
+			sum += int64(degrees[row[lower]])
+		}
+		deviation := float64(degree) - mean
+		covariance += 2 * deviation * (float64(sum) - float64(lower)*mean)
+		variance += deviation * deviation * float64(degree)
 	}
-	return math.Max(-1, math.Min(1, ratio(covariance, variance)))
+	return min(max(ratio(covariance, variance), -1), 1)
 }
 
 // Participation returns 1 - Σ (share of a node's strength that goes to a module)²

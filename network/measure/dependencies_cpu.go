@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	cpuDependenciesWidth     = 64
-	cpuDependenciesNodeBytes = (8+16)*cpuDependenciesWidth + 32 // a count and, at worst, a visit for each source
+	cpuDependenciesWidth     = 32
+	cpuDependenciesNodeBytes = (8+8)*cpuDependenciesWidth + 32 // a count and, at worst, a visit for each source
 )
 
 // perSource has a number for each source of a batch.
@@ -21,14 +21,14 @@ func (c cpu) dependencies() searcher[float64] {
 		n := c.Nodes()
 		return &cpuDependencies{
 			g: c.Graph, from: from,
-			paths: make([]perSource, n), unseen: make([]uint64, n), marked: make([]uint64, n), arrived: make([]uint64, n),
+			paths: make([]perSource, n), unseen: make([]uint32, n), marked: make([]uint32, n), arrived: make([]uint32, n),
 		}
 	}}
 }
 
 // visit says which sources reach a node at some distance.
 type visit struct {
-	sources uint64
+	sources uint32
 	node    int32
 }
 
@@ -44,7 +44,7 @@ type cpuDependencies struct {
 	visits []visit
 	levels []int // the visits at distance d are visits[levels[d]:levels[d+1]]
 
-	unseen, marked, arrived []uint64
+	unseen, marked, arrived []uint32
 }
 
 func (d *cpuDependencies) level(distance int) []visit {
@@ -61,7 +61,7 @@ func (d *cpuDependencies) toggle(distance int) {
 func (d *cpuDependencies) start(first int) {
 	d.visits = d.visits[:0]
 	for v, rank := range d.from.rank {
-		d.unseen[v] = lowBits(int(d.from.size[v]) - first)
+		d.unseen[v] = uint32(lowBits(int(d.from.size[v]) - first))
 		if bit := int(rank) - first; 0 <= bit && bit < cpuDependenciesWidth {
 			d.paths[v][bit] = 1
 			d.unseen[v] &^= 1 << bit
@@ -85,14 +85,14 @@ func (d *cpuDependencies) advance(distance int) (int64, error) {
 	d.levels = append(d.levels, len(d.visits))
 	d.toggle(distance - 1)
 	level := d.level(distance)
+	var sum perSource
 	for i := range level {
 		v := level[i].node
 		level[i].sources, d.arrived[v] = d.arrived[v], 0
 		d.unseen[v] &^= level[i].sources
-		var sum perSource
 		sumMarked(&sum, d.paths, d.marked, d.g.Row(int(v)), level[i].sources)
 		for rest := level[i].sources; rest != 0; rest &= rest - 1 {
-			d.paths[v][bits.TrailingZeros64(rest)] = sum[bits.TrailingZeros64(rest)]
+			d.paths[v][bits.TrailingZeros32(rest)] = sum[bits.TrailingZeros32(rest)]
 		}
 	}
 	d.toggle(distance - 1)
@@ -101,14 +101,14 @@ func (d *cpuDependencies) advance(distance int) (int64, error) {
 
 func (d *cpuDependencies) finish(ctx context.Context, rounds int) ([]float64, error) {
 	dependency := make([]float64, d.g.Nodes())
+	var onward perSource
 	for distance := rounds; distance > 0 && ctx.Err() == nil; distance-- {
 		d.toggle(distance + 1)
 		for _, at := range d.level(distance) {
-			var onward perSource
 			sumMarked(&onward, d.paths, d.marked, d.g.Row(int(at.node)), at.sources)
 			paths, sum := &d.paths[at.node], 0.0
 			for rest := at.sources; rest != 0; rest &= rest - 1 {
-				s := bits.TrailingZeros64(rest)
+				s := bits.TrailingZeros32(rest)
 				sum += paths[s] * onward[s]
 				paths[s] = 1/paths[s] + onward[s]
 			}
@@ -117,14 +117,4 @@ func (d *cpuDependencies) finish(ctx context.Context, rounds int) ([]float64, er
 		d.toggle(distance + 1)
 	}
 	return dependency, ctx.Err()
-}
-
-// sumMarked adds to sum the values of the nodes, for each wanted source that is marked there.
-func sumMarked(sum *perSource, values []perSource, marked []uint64, nodes []int32, wanted uint64) {
-	for _, v := range nodes {
-		for rest := marked[v] & wanted; rest != 0; rest &= rest - 1 {
-			s := bits.TrailingZeros64(rest) & 63
-			sum[s] += values[v][s]
-		}
-	}
 }

@@ -134,17 +134,4 @@ func (h *cpuHops) pull() []int32 {
 	return h.unfinished
 }
 
-// unite sets dst to the union of the nodes' sets. It may stop once that holds all that is wanted.
-func unite(dst, wanted *sourceSet, sets []sourceSet, nodes []int32) {
-	var a, b, c, d, e, f, g, h uint64
-	for i, v := range nodes {
-		s := &sets[v]
-		a, b, c, d, e, f, g, h = a|s[0], b|s[1], c|s[2], d|s[3], e|s[4], f|s[5], g|s[6], h|s[7]
-		if w := wanted; i%8 == 7 && w[0]&^a|w[1]&^b|w[2]&^c|w[3]&^d|w[4]&^e|w[5]&^f|w[6]&^g|w[7]&^h == 0 {
-			break
-		}
-	}
-	*dst = sourceSet{a, b, c, d, e, f, g, h}
-}
-
 func (h *cpuHops) finish(context.Context, int) ([]float64, error) { return h.closeness, nil }
