@@ -85,6 +85,8 @@ func kindByName(name string) Kind {
 	switch {
 	case namesOther.MatchString(name):
 		return Other
+	case namesT1.MatchString(name) && (namesT2.MatchString(name) || endsInPD.MatchString(name)):
+		return Unknown // one of them may be a visit or a patient group
 	case namesT2.MatchString(name):
 		return T2
 	case namesPD.MatchString(name):

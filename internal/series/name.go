@@ -34,8 +34,8 @@ func kindOfFile(path string, h volume.Header) Kind {
 	}
 	kind := kindByName(name)
 	switch {
-	case h.Frames == 1 && kind == PD && !strings.HasSuffix(strings.ToLower(name), "pd") && name != "PDw":
-		return Unknown // "PD_017" is as often a patient with Parkinson's disease
+	case kind == PD && !endsInPD.MatchString(name):
+		return kindByName(namesPD.ReplaceAllString(name, "_")) // "PD_017" is as often a patient with Parkinson's disease
 	case h.Frames <= 1, namesDiffusion.MatchString(name):
 		return kind
 	case kind == EPI, kind == Unknown && h.Frames >= fewestInRun:
@@ -45,6 +45,7 @@ func kindOfFile(path string, h volume.Header) Kind {
 }
 
 var (
+	endsInPD       = regexp.MustCompile(`(?i)pdw?$`)
 	namesDiffusion = word(`dwi|dti|p?c?asl`)
 	bidsSubject    = regexp.MustCompile(`^sub-[[:alnum:]+]+`)
 	bidsVisit      = regexp.MustCompile(`_(ses-[[:alnum:]+]+)`)
@@ -68,7 +69,7 @@ func bidsExam(path string) string {
 
 var (
 	numberedName = regexp.MustCompile(`^(.*?)([0-9]{1,7})$`)
-	namesRun     = regexp.MustCompile(`(?i)(^|[^a-z])(vol(ume)?|func|run|task|rest|dyn(amic)?|epi)($|[^a-z])`)
+	namesRun     = regexp.MustCompile(`(?i)(^|[^a-z])(vol(ume)?|f.?mri|func|run|task|rest|dyn(amic)?|epi)($|[^a-z])`)
 )
 
 // PlaceInRun reports whether a file is one volume of a run that is written a file
@@ -83,12 +84,12 @@ func PlaceInRun(path string, h volume.Header, rules Rules) (run string, number i
 	prefix, folder := match[1], filepath.Dir(path)
 	number, _ = strconv.Atoi(match[2])
 	names := filepath.Base(folder) + " " + prefix
-	switch ruled, named := rules.kindOf(filepath.Base(path)), kindByName(prefix); {
+	switch ruled, named := rules.kindOf(filepath.Base(path)), kindByName(match[0]); {
 	case ruled != Unknown:
 		ok = ruled == BOLD
 	case named != Unknown && named != EPI:
 	default:
-		ok = namesBOLD.MatchString(names) || namesRun.MatchString(names) && isCoarse(h.Grid)
+		ok = strings.Contains(strings.ToLower(names), "bold") || namesRun.MatchString(names) && isCoarse(h.Grid)
 	}
 	return filepath.Join(folder, prefix) + "#", number, ok
 }
