@@ -70,3 +70,9 @@ func (im *Image) Free() {
 	}
 	im.host, im.buffer = nil, cuda.Buffer[float32]{}
 }
+
+// Clear sets every voxel to 0.
+func (im *Image) Clear() {
+	clear(im.host)
+	im.buffer.Zero()
+}

@@ -21,7 +21,8 @@ func dotGo(a, b []float32) float32 {
 	return float32(sum)
 }
 
-// Combine sets dst[i] to the sum of weights[k]·rows[k][i]. Only the first row may be dst.
+// Combine sets dst[i] to the sum of weights[k]·rows[k][i].
+// A row may overlap dst if it does not start before it.
 func Combine(dst []float32, rows [][]float32, weights []float32) {
 	for k := range weights {
 		_ = rows[k][:len(dst)]
@@ -37,14 +38,16 @@ func Combine(dst []float32, rows [][]float32, weights []float32) {
 }
 
 func combineGo(dst []float32, rows [][]float32, weights []float32) {
-	for i, value := range rows[0][:len(dst)] {
-		dst[i] = weights[0] * value
-	}
-	for k := 1; k < len(weights); k++ {
-		weight := weights[k]
-		for i, value := range rows[k][:len(dst)] {
-			dst[i] += weight * value
+	var sums [64]float32
+	for start := 0; start < len(dst); start += len(sums) {
+		part := sums[:min(len(sums), len(dst)-start)]
+		clear(part)
+		for k, weight := range weights {
+			for i, value := range rows[k][start:][:len(part)] {
+				part[i] += weight * value
+			}
 		}
+		copy(dst[start:], part)
 	}
 }
 

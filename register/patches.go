@@ -1,0 +1,222 @@
+package register
+
+import (
+	"cmp"
+	"math"
+
+	"gonum.org/v1/gonum/mat"
+
+	"atlasd/geom"
+	"atlasd/transform"
+	"atlasd/volume"
+)
+
+// A global energy is ruled by the brain's outline and its ventricles. The finish gives each
+// small patch an equal say: it finds where the patch fits the scan, and fits the map to that.
+//
+// A patch's shift is the mean of all shifts, weighted by a high power of their
+// correlation. That varies smoothly, so the finish forgets its start and the devices agree.
+const (
+	patchSide   = 4 // voxels of the fine level
+	patchReach  = 3 // the largest shift along an axis
+	windowSide  = patchSide + 2*patchReach
+	shiftsASide = 2*patchReach + 1
+	patchVoxels = patchSide * patchSide * patchSide
+	// flatVariance, summed over a patch, is what counts as no structure.
+	flatVariance = 0.01
+)
+
+var (
+	sharpenings  = 4
+	tuneRobustMM = 4.0
+	tuneConf     = 2.0
+	tuneRelax    = 1.0
+	tuneBias     = 1.0
+	tuneRounds   = 20
+	tuneMask     = float32(0.3)
+	tuneContrast = 0.1
+)
+
+// patches are cubes of the template's fine level.
+type patches struct {
+	grid    volume.Grid // the template's, with a margin for the shifts
+	corners []int32     // the index in grid at which each patch's window starts
+	values  []float32   // patchVoxels each, with mean 0 and length 1
+	centres []geom.Vec  // in model coordinates
+	weights []float64
+	// rest holds the shifts that the template shows against itself, which are not quite 0.
+	rest []patchMatch
+}
+
+// patchMatch has the layout of the struct Match in search.cu.
+type patchMatch struct {
+	shift         [3]float32 // voxels
+	best, inPlace float32    // squared correlations; 0 for a patch that the scan does not cover
+}
+
+func (s *Search) newPatches(template, mask *volume.Volume, centre geom.Vec) (*patches, error) {
+	p := &patches{grid: template.Grid}
+	p.grid.WorldFromVoxel = template.WorldFromVoxel.Mul(geom.Translation(geom.Vec{-patchReach, -patchReach, -patchReach}))
+	for axis := range p.grid.Size {
+		p.grid.Size[axis] += 2 * patchReach
+	}
+	size := template.Size
+	for z := size[2] % patchSide / 2; z+patchSide <= size[2]; z += patchSide {
+		for y := size[1] % patchSide / 2; y+patchSide <= size[1]; y += patchSide {
+			for x := size[0] % patchSide / 2; x+patchSide <= size[0]; x += patchSide {
+				p.add(template, mask, x, y, z, centre)
+			}
+		}
+	}
+
+	image := s.dev.Upload(template)
+	defer image.Free()
+	itself := transform.Resample(image, p.grid, transform.AffineMap(geom.Identity()), transform.Nearest)
+	defer itself.Free()
+	var err error
+	p.rest, err = s.steps.match(p, itself, false)
+	return p, err
+}
+
+// add takes the patch with that first voxel, with a weight that grows with its contrast and its share of the mask.
+func (p *patches) add(template, mask *volume.Volume, x, y, z int, centre geom.Vec) {
+	var values [patchVoxels]float32
+	var mean, inMask, variance float32
+	for i := range values {
+		at := template.Index(x+i%patchSide, y+i/patchSide%patchSide, z+i/patchSide/patchSide)
+		values[i] = template.Data[at]
+		mean += values[i] / patchVoxels
+		inMask += mask.Data[at] / patchVoxels
+	}
+	for _, value := range values {
+		variance += (value - mean) * (value - mean)
+	}
+	if inMask <= tuneMask || variance <= flatVariance {
+		return
+	}
+	for _, value := range values {
+		p.values = append(p.values, (value-mean)/float32(math.Sqrt(float64(variance))))
+	}
+	const middle = (patchSide - 1) / 2.0
+	p.corners = append(p.corners, int32(p.grid.Index(x, y, z)))
+	p.centres = append(p.centres, template.WorldFromVoxel.Apply(geom.Vec{float64(x) + middle, float64(y) + middle, float64(z) + middle}).Sub(centre))
+	p.weights = append(p.weights, float64(min(4*(inMask-tuneMask), 1))*float64(variance-flatVariance)/(float64(variance)+tuneContrast))
+}
+
+// matchPatches returns nothing once the run has failed.
+func (r *run) matchPatches(scanFromModel geom.Affine) (matches []patchMatch) {
+	if r.err = cmp.Or(r.err, r.ctx.Err()); r.err != nil {
+		return nil
+	}
+	scanFromAtlas := scanFromModel.Mul(geom.Translation(r.model.centre.Scale(-1)))
+	scan := transform.Resample(r.levels.images[fine], r.model.patches.grid, transform.AffineMap(scanFromAtlas), transform.Linear)
+	defer scan.Free()
+	matches, r.err = r.steps.match(r.model.patches, scan, r.Energy == MutualInformation)
+	return matches
+}
+
+func (r *run) finish(scanFromModel geom.Affine) geom.Affine {
+	const settledMM = 0.005
+	for range tuneRounds {
+		step, ok := r.model.patches.fit(r.matchPatches(scanFromModel), r.DOF)
+		if !ok {
+			break
+		}
+		scanFromModel = constrain(scanFromModel.Mul(step), r.DOF)
+		if apartMM(step, geom.Identity()) < settledMM {
+			break
+		}
+	}
+	return scanFromModel
+}
+
+// shiftMM returns how far a patch would move, and the weight of its vote.
+func (p *patches) shiftMM(i int, m patchMatch) (geom.Vec, float64) {
+	var voxels geom.Vec
+	for axis := range voxels {
+		voxels[axis] = float64(m.shift[axis]) - tuneBias*float64(p.rest[i].shift[axis])
+	}
+	shift := p.grid.WorldFromVoxel.ApplyLinear(voxels)
+	return shift, p.weights[i] * math.Pow(float64(m.best), tuneConf) / (1 + shift.Dot(shift)/(tuneRobustMM*tuneRobustMM))
+}
+
+// fit returns the small map, of dof parameters, that best explains the shifts. It fails if too few patches match.
+func (p *patches) fit(matches []patchMatch, dof int) (geom.Affine, bool) {
+	const leastVotes = 5
+	// With a point written as (x, y, z, 1): the sums of point·pointᵀ and of shift·pointᵀ.
+	var moments, pull geom.Affine
+	for i, m := range matches {
+		shift, weight := p.shiftMM(i, m)
+		point := [4]float64{p.centres[i][0], p.centres[i][1], p.centres[i][2], 1}
+		for column, value := range point {
+			for row := range 4 {
+				moments[row][column] += weight * value * point[row]
+			}
+			for row := range 3 {
+				pull[row][column] += weight * value * shift[row]
+			}
+		}
+	}
+	if moments[3][3] < leastVotes {
+		return geom.Affine{}, false
+	}
+
+	slopes := motionSlopes()
+	normal, right := mat.NewSymDense(dof, nil), mat.NewVecDense(dof, nil)
+	for k := range dof {
+		right.SetVec(k, innerProduct(slopes[k], pull))
+		for l := k; l < dof; l++ {
+			normal.SetSym(k, l, innerProduct(slopes[k].Mul(moments), slopes[l]))
+		}
+	}
+	var (
+		factors mat.Cholesky
+		step    motion
+	)
+	if !factors.Factorize(normal) || factors.SolveVecTo(mat.NewVecDense(dof, step[:dof]), right) != nil {
+		return geom.Affine{}, false
+	}
+	for k := range step {
+		step[k] *= tuneRelax
+	}
+	return step.affine(), true
+}
+
+// motionSlopes returns the derivative of [motion.affine] by each parameter, at rest.
+func motionSlopes() (slopes [len(motion{})]geom.Affine) {
+	const nudge = 1e-6
+	rest := geom.Identity()
+	for k := range slopes {
+		var m motion
+		m[k] = nudge
+		for row, values := range m.affine() {
+			for column, value := range values {
+				slopes[k][row][column] = (value - rest[row][column]) / nudge
+			}
+		}
+	}
+	return slopes
+}
+
+func innerProduct(a, b geom.Affine) (sum float64) {
+	for row := range 3 {
+		for column := range 4 {
+			sum += a[row][column] * b[row][column]
+		}
+	}
+	return sum
+}
+
+// summarise gives the patch figures of [Quality], over the patches that the scan covers.
+func (p *patches) summarise(matches []patchMatch) (inPlace, shiftMM float64) {
+	total := 1e-9
+	for i, m := range matches {
+		if m.best > 0 {
+			shift, _ := p.shiftMM(i, m)
+			total += p.weights[i]
+			inPlace += p.weights[i] * float64(m.inPlace)
+			shiftMM += p.weights[i] * shift.Dot(shift)
+		}
+	}
+	return inPlace / total, math.Sqrt(shiftMM / total)
+}

@@ -1,0 +1,134 @@
+// Package register finds the affine map between a head scan and an atlas, and
+// the rigid motion between the volumes of a run.
+//
+// The affine search scores hypercubes of candidates T·U_j around several starts
+// T, from coarse to fine, and finishes by matching small patches.
+package register
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"atlasd/atlas"
+	"atlasd/device"
+	"atlasd/geom"
+)
+
+// ErrEmpty is returned for an image with no signal.
+var ErrEmpty = errors.New("the image is empty: it has no signal")
+
+// Energy is the measure of mismatch that the search lowers.
+type Energy int
+
+const (
+	// Correlation suits a scan with the contrast of the atlas.
+	Correlation Energy = iota
+	// MutualInformation suits any contrast, and scans that cover part of the head.
+	MutualInformation
+	// LogLikelihood is Correlation at first, and then the likelihood of the scan
+	// at the stable points of a probabilistic atlas.
+	LogLikelihood
+)
+
+// Options steer one search. The zero value is the default.
+type Options struct {
+	// DOF is 6 (rigid), 9 (with a scale along each atlas axis) or 12. 0 means 12.
+	DOF    int
+	Energy Energy
+	// Start, an atlasFromScan, limits the search to its neighbourhood.
+	Start *geom.Affine
+}
+
+// Result is the best fit that was found, which need not be a good one.
+type Result struct {
+	AtlasFromScan geom.Affine
+	Energy        Energy
+	Quality       Quality
+}
+
+// Quality holds the evidence for a fit.
+type Quality struct {
+	// Correlation is that of the scan and the atlas over its mask, from -1 to 1.
+	Correlation float64 `json:"correlation"`
+	// Information is their mutual information where they overlap, in nats.
+	Information float64 `json:"information"`
+	// PatchMatch is the mean squared correlation of 8 mm patches in place, from 0 to 1.
+	PatchMatch float64 `json:"patch_match"`
+	// PatchShiftMM is the root mean square of the shifts at which they would match best.
+	PatchShiftMM float64 `json:"patch_shift_mm"`
+	// Coverage is the share of the atlas's mask that lies within the scan.
+	Coverage float64 `json:"coverage"`
+}
+
+// Search aligns scans to one atlas, one at a time.
+type Search struct {
+	dev   *device.Device
+	steps searchSteps
+	model *model
+}
+
+// searchSteps are the operations that each device has its own code for.
+type searchSteps interface {
+	// scale multiplies an image by gain, after taking off offset, and clips it to the flattened range.
+	scale(image, gain *device.Image, offset float32)
+	// best finds, for each voxelFromModel, the candidate of the cube with the lowest energy.
+	best(points *cloud, scan *device.Image, voxelFromModel []geom.Affine, c cube) ([]winner, error)
+	// match compares each patch with the scan, which has been resampled to the patches' grid.
+	match(p *patches, scan *device.Image, anyContrast bool) ([]patchMatch, error)
+	close()
+}
+
+// NewSearch prepares an atlas on a device.
+func NewSearch(dev *device.Device, a *atlas.Atlas) (*Search, error) {
+	s := &Search{dev: dev, steps: cpuSearch{}}
+	if dev.Kind() == device.GPU {
+		s.steps = newGPUSearch(dev.Stream())
+	}
+	var err error
+	if s.model, err = s.newModel(a); err != nil {
+		s.Close()
+		return nil, fmt.Errorf("preparing the atlas: %w", err)
+	}
+	return s, nil
+}
+
+// Close releases the search's memory on the device.
+func (s *Search) Close() { s.steps.close() }
+
+// Run aligns a scan that is on the search's device.
+func (s *Search) Run(ctx context.Context, scan *device.Image, opts Options) (Result, error) {
+	if opts.DOF == 0 {
+		opts.DOF = 12
+	}
+	if err := s.check(opts); err != nil {
+		return Result{}, err
+	}
+	levels, err := s.flatten(scan)
+	if err != nil {
+		return Result{}, err
+	}
+	defer levels.free()
+
+	r := &run{Search: s, ctx: ctx, scan: scan, levels: levels, Options: opts}
+	scanFromModel := r.search()
+	quality := r.judge(scanFromModel)
+	if r.err != nil {
+		return Result{}, r.err
+	}
+	return Result{geom.Translation(s.model.centre).Mul(scanFromModel.Inverse()), opts.Energy, quality}, nil
+}
+
+func (s *Search) check(opts Options) error {
+	switch {
+	case opts.DOF != 6 && opts.DOF != 9 && opts.DOF != 12:
+		return fmt.Errorf("%d degrees of freedom were asked for, and there are 6, 9 or 12", opts.DOF)
+	case opts.Energy < Correlation || opts.Energy > LogLikelihood:
+		return fmt.Errorf("there is no energy %d", opts.Energy)
+	case opts.Energy == LogLikelihood && s.model.stable == nil:
+		return errors.New("the log-likelihood needs a probabilistic atlas")
+	case opts.Start != nil && !(opts.Start.Invertible() && opts.Start.Det() > 0):
+		return errors.New("the starting transform is singular or a mirror image")
+	}
+	return nil
+}
