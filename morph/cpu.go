@@ -1,0 +1,146 @@
+package morph
+
+import (
+	"math"
+
+	"atlasd/device"
+	"atlasd/internal/parallel"
+	"atlasd/transform"
+)
+
+//go:generate go run gen.go
+
+type cpuSteps struct {
+	planes []*planes // for each worker
+}
+
+func rowOf(im *device.Image, y, z int) []float32 {
+	return im.Host()[(z*im.Size[1]+y)*im.Size[0]:][:im.Size[0]]
+}
+
+// rowsAround returns the rows before and after along y, then z. At the edge of the grid that is the row itself.
+func rowsAround(im *device.Image, y, z int) (y0, y1, z0, z1 []float32) {
+	return rowOf(im, max(y-1, 0), z), rowOf(im, min(y+1, im.Size[1]-1), z), rowOf(im, y, max(z-1, 0)), rowOf(im, y, min(z+1, im.Size[2]-1))
+}
+
+// sideways returns a row shifted by one voxel each way, in scratch space that is two longer.
+func sideways(row, scratch []float32) (x0, x1 []float32) {
+	copy(scratch[1:], row)
+	scratch[0], scratch[len(row)+1] = row[0], row[len(row)-1]
+	return scratch[:len(row)], scratch[2:]
+}
+
+func (c *cpuSteps) describe(s *scene, mask *device.Image) {
+	c.filter(s.Size, tune.window, func(y, z int, out [3][]float32) {
+		template := rowOf(s.template, y, z)
+		moments(out[0], out[1], out[2], template, template, s.gain, s.gain)
+		copy(out[2], rowOf(mask, y, z))
+	}, func(y, z int, in [3][]float32) {
+		copy(rowOf(s.mean, y, z), in[0])
+		variance, weight := rowOf(s.variance, y, z), rowOf(s.weight, y, z)
+		for x, mean := range in[0] {
+			variance[x], weight[x] = max(in[1][x]-mean*mean, 0), min(tune.maskGain*in[2][x], 1)
+		}
+	})
+}
+
+func (c *cpuSteps) correlate(d *descent) {
+	c.filter(d.Size, tune.window, func(y, z int, out [3][]float32) {
+		moments(out[0], out[1], out[2], rowOf(d.warped, y, z), rowOf(d.template, y, z), d.scanGain, d.gain)
+	}, func(y, z int, in [3][]float32) {
+		factors(rowOf(d.scalar, y, z), rowOf(d.vector.MM[0], y, z), rowOf(d.vector.MM[1], y, z), rowOf(d.vector.MM[2], y, z),
+			in[0], in[1], in[2], rowOf(d.mean, y, z), rowOf(d.variance, y, z), rowOf(d.weight, y, z), tune.flat)
+	})
+}
+
+func (c *cpuSteps) differentiate(d *descent, correlation, likelihood float32) {
+	atlasPerScan := d.scanGain / d.gain
+	c.filter(d.Size, tune.window, func(y, z int, out [3][]float32) {
+		for i, factor := range d.vector.MM {
+			copy(out[i], rowOf(factor, y, z))
+		}
+	}, func(y, z int, in [3][]float32) {
+		slope, warped := rowOf(d.scalar, y, z), rowOf(d.warped, y, z)
+		correlationSlope(slope, in[0], in[1], in[2], warped, rowOf(d.template, y, z), d.scanGain, d.gain, correlation*d.scanGain)
+		if likelihood > 0 {
+			addLikelihoodSlope(slope, warped, rowOf(d.weight, y, z),
+				rowOf(d.labelPrior, y, z), rowOf(d.labelMean, y, z), rowOf(d.labelVariance, y, z), atlasPerScan, likelihood*atlasPerScan)
+		}
+	})
+}
+
+func (c *cpuSteps) accelerate(d *descent, a adam) {
+	last := d.Size[0] - 1
+	c.filter(d.Size, tune.smoothing, func(y, z int, out [3][]float32) {
+		slope, warped := rowOf(d.scalar, y, z), rowOf(d.warped, y, z)
+		if last > 1 {
+			force(out[0][1:last], slope[1:], warped, warped[2:])
+		}
+		out[0][0] = 0.5 * slope[0] * (warped[min(1, last)] - warped[0])
+		out[0][last] = 0.5 * slope[last] * (warped[last] - warped[max(last-1, 0)])
+		y0, y1, z0, z1 := rowsAround(d.warped, y, z)
+		force(out[1], slope, y0, y1)
+		force(out[2], slope, z0, z1)
+	}, func(y, z int, in [3][]float32) {
+		for i := range in {
+			adamStep(rowOf(d.vector.MM[i], y, z), rowOf(d.momentum.MM[i], y, z), rowOf(d.variation.MM[i], y, z), in[i],
+				a.gainM, a.gainV, a.floor, a.step, a.limit)
+		}
+	})
+}
+
+func (*cpuSteps) update(step, warp *transform.Warp, jacobian *device.Image, r regulariser) {
+	nx, ny, axes := warp.Size[0], warp.Size[1], warp.WorldFromVoxel
+	parallel.Ranges(ny*warp.Size[2], func(lo, hi int) {
+		scratch, alarms := make([]float32, nx+2), make([]float32, nx)
+		allowed := [3][]float32{make([]float32, nx), make([]float32, nx), make([]float32, nx)}
+		for row := lo; row < hi; row++ {
+			y, z := row%ny, row/ny
+			x0, x1 := sideways(rowOf(jacobian, y, z), scratch)
+			y0, y1, z0, z1 := rowsAround(jacobian, y, z)
+			alarm(alarms, rowOf(jacobian, y, z), x0, x1, y0, y1, z0, z1, r.nearFold, r.urgency)
+			for axis := range allowed {
+				holdBack(allowed[axis], rowOf(step.MM[axis], y, z), alarms)
+			}
+			for c, u := range warp.MM {
+				x0, x1 = sideways(rowOf(u, y, z), scratch)
+				y0, y1, z0, z1 = rowsAround(u, y, z)
+				compose(rowOf(step.MM[c], y, z), rowOf(u, y, z), x0, x1, y0, y1, z0, z1, allowed[0], allowed[1], allowed[2], alarms,
+					float32(axes[c][0]), float32(axes[c][1]), float32(axes[c][2]), r.diffusion)
+			}
+		}
+	})
+}
+
+func (*cpuSteps) tally(values, weights *device.Image) (tally, error) {
+	plane := values.Size[0] * values.Size[1]
+	parts := make([]tally, values.Size[2])
+	parallel.For(len(parts), func(_, z int) {
+		t := emptyTally()
+		for i, value := range values.Host()[z*plane:][:plane] {
+			weight := float32(1)
+			if weights != nil {
+				weight = weights.Host()[z*plane+i]
+			}
+			if weight > 0 {
+				t.add(value, weight)
+			}
+		}
+		parts[z] = t
+	})
+	return sumOf(parts), nil
+}
+
+func (t *tally) add(value, weight float32) {
+	t.weight += float64(weight)
+	t.magnitude += math.Abs(float64(weight * value))
+	if value < t.least {
+		t.least = value
+	}
+	if value > t.most {
+		t.most = value
+	}
+	if !(value > 0) {
+		t.notPositive++
+	}
+}

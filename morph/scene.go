@@ -1,0 +1,130 @@
+package morph
+
+import (
+	"math"
+	"slices"
+
+	"atlasd/device"
+	"atlasd/geom"
+	"atlasd/internal/filter"
+	"atlasd/internal/parallel"
+	"atlasd/transform"
+	"atlasd/volume"
+)
+
+// scene is the atlas at one spacing, within the region.
+type scene struct {
+	volume.Grid
+	template *device.Image
+	// gain brings the template's mean within the mask to [meanLevel]. It is 0 until the first descent.
+	gain float32
+	// weight says how much each voxel counts. mean and variance are those of the template, times gain, in its window.
+	weight, mean, variance *device.Image
+	// The likeliest label's prior, mean and variance; nil unless the atlas is probabilistic.
+	labelPrior, labelMean, labelVariance *device.Image
+}
+
+func (s *scene) free() {
+	for _, image := range []*device.Image{s.template, s.weight, s.mean, s.variance, s.labelPrior, s.labelMean, s.labelVariance} {
+		image.Free()
+	}
+}
+
+// meanLevel is the mean intensity of the brain for which the constants of the descent hold.
+const meanLevel = 0.75
+
+// prepare makes the scenes that the levels still lack.
+func (m *Morpher) prepare(levels []Level) {
+	var template *device.Image
+	for _, level := range levels {
+		if m.scenes[level.SpacingMM] != nil {
+			continue
+		}
+		if template == nil {
+			template = m.dev.Upload(m.atlas.Template)
+			defer template.Free()
+		}
+		m.scenes[level.SpacingMM] = m.newScene(level.SpacingMM, template)
+	}
+}
+
+func (m *Morpher) newScene(spacingMM float64, template *device.Image) *scene {
+	s := &scene{Grid: filter.Coarser(m.region, spacingMM)}
+	place := func(whole *device.Image) *device.Image {
+		return shrinkOwned(transform.Resample(whole, m.region, transform.AffineMap(geom.Identity()), transform.Nearest), spacingMM)
+	}
+	s.template, s.weight = place(template), place(m.mask)
+	if likeliest := m.atlas.Likeliest; likeliest != nil {
+		placeVolume := func(v *volume.Volume) *device.Image {
+			whole := m.dev.Upload(v)
+			defer whole.Free()
+			return place(whole)
+		}
+		s.labelPrior, s.labelMean, s.labelVariance = placeVolume(likeliest.Prior), placeVolume(likeliest.Mean), placeVolume(likeliest.Variance)
+	}
+	s.mean, s.variance = m.dev.NewImage(s.Grid), m.dev.NewImage(s.Grid)
+
+	// A failure here is the device's, and shows again in the first descent.
+	inMask, _ := m.steps.tally(s.template, s.weight)
+	s.gain = inMask.gain()
+	mask := s.weight
+	defer mask.Free()
+	s.weight = m.dev.NewImage(s.Grid)
+	m.steps.describe(s, mask)
+	return s
+}
+
+// isFinerThan reports whether some axis of the grid has detail that a level would alias.
+func isFinerThan(grid volume.Grid, spacingMM float64) bool {
+	const slack = 1.25
+	spacings := grid.SpacingMM()
+	return slices.Min(spacings[:])*slack < spacingMM
+}
+
+// shrinkOwned frees the image, or returns it if it is coarse enough.
+func shrinkOwned(image *device.Image, spacingMM float64) *device.Image {
+	if filter.Coarser(image.Grid, spacingMM).Size == image.Size {
+		return image
+	}
+	defer image.Free()
+	return filter.Shrink(image, spacingMM, spacingMM*tune.blur)
+}
+
+// regionAround returns the box of the mask's grid that holds the mask and a margin.
+func regionAround(mask *volume.Volume) (volume.Grid, bool) {
+	type box struct{ lo, hi [3]int }
+	empty := box{lo: mask.Size}
+	boxes := slices.Repeat([]box{empty}, mask.Size[2]) // one for each plane
+	parallel.For(mask.Size[2], func(_, z int) {
+		b := empty
+		for y := range mask.Size[1] {
+			row := mask.Data[mask.Index(0, y, z):][:mask.Size[0]]
+			first, end := slices.IndexFunc(row, func(value float32) bool { return value > 0 }), len(row)
+			if first < 0 {
+				continue
+			}
+			for !(row[end-1] > 0) {
+				end--
+			}
+			b = box{[3]int{min(b.lo[0], first), min(b.lo[1], y), z}, [3]int{max(b.hi[0], end), y + 1, z + 1}}
+		}
+		boxes[z] = b
+	})
+
+	var region volume.Grid
+	var origin geom.Vec
+	for axis, spacing := range mask.SpacingMM() {
+		lo, hi := mask.Size[axis], 0
+		for _, b := range boxes {
+			lo, hi = min(lo, b.lo[axis]), max(hi, b.hi[axis])
+		}
+		if lo >= hi {
+			return region, false
+		}
+		margin := int(math.Ceil(tune.marginMM / spacing))
+		lo, hi = max(lo-margin, 0), min(hi+margin, mask.Size[axis])
+		origin[axis], region.Size[axis] = float64(lo), hi-lo
+	}
+	region.WorldFromVoxel = mask.WorldFromVoxel.Mul(geom.Translation(origin))
+	return region, true
+}
