@@ -120,6 +120,9 @@ func (q *Queue) Close() {
 	q.conn.Close()
 }
 
+// Connected reports whether the server can be reached just now.
+func (q *Queue) Connected() bool { return q.conn.IsConnected() }
+
 func (q *Queue) subject(lane Lane, id string) string {
 	return q.name + ".jobs." + string(lane) + "." + id
 }
