@@ -27,6 +27,9 @@ func Load(path string) (*Atlas, error) {
 	if _, named := errors.AsType[*fs.PathError](err); err != nil && !named {
 		return nil, format.InFile(path, err)
 	}
+	if err == nil && a.Head == nil {
+		err = a.borrowHead()
+	}
 	return a, err
 }
 

@@ -115,8 +115,7 @@ func assemble(name string, paths map[part]string) (*Atlas, error) {
 		}
 		images[role] = image
 	}
-	a := &Atlas{Template: images[partTemplate]}
-	a.chooseMask(a.Template)
+	a := FromImage(images[partTemplate])
 	a.Name, a.Labels = name, images[partLabels]
 	if images[partGrey] != nil && images[partWhite] != nil {
 		a.Grey, a.White = images[partGrey], images[partWhite]

@@ -55,7 +55,7 @@ func fromMorph(m *m3z.Morph, given Spaces) (*Registration, error) {
 			return nil, format.Errorf(format.ErrCorrupt, "its %v nodes at the spacing %d do not cover its atlas of %v voxels", m.Nodes, m.Spacing, spaces.Fixed.Size)
 		}
 	}
-	nodes := nodeGrid(spaces.Fixed.Grid, m.Nodes, m.Spacing)
+	nodes := volume.Grid{Size: m.Nodes, WorldFromVoxel: spaces.Fixed.Nodes(m.Spacing).WorldFromVoxel}
 	r := &Registration{Spaces: spaces, Field: &Field{Grid: nodes, MM: m.Position}}
 	r.Field.recombine(spaces.Moving.WorldFromVoxel, geom.Scaling(geom.Vec{-1, -1, -1}))
 	if r.FixedFromMoving = r.Field.extractAffine(); !r.FixedFromMoving.Invertible() {
@@ -71,9 +71,14 @@ func fromMorph(m *m3z.Morph, given Spaces) (*Registration, error) {
 	return r, nil
 }
 
-func nodeGrid(fixed volume.Grid, nodes [3]int, spacing int) volume.Grid {
-	s := float64(spacing)
-	return volume.Grid{Size: nodes, WorldFromVoxel: fixed.WorldFromVoxel.Mul(geom.Scaling(geom.Vec{s, s, s}))}
+// Nodes returns the grid of a FreeSurfer morph to this image, with nodes so many voxels apart.
+func (s Space) Nodes(spacing int) volume.Grid {
+	step := float64(spacing)
+	nodes := volume.Grid{WorldFromVoxel: s.WorldFromVoxel.Mul(geom.Scaling(geom.Vec{step, step, step}))}
+	for axis, voxels := range s.Size {
+		nodes.Size[axis] = (voxels + spacing - 1) / spacing
+	}
+	return nodes
 }
 
 func (r *Registration) toMorph(spacing int) (*m3z.Morph, error) {
@@ -83,14 +88,12 @@ func (r *Registration) toMorph(spacing int) (*m3z.Morph, error) {
 	if spacing == 0 && r.Field != nil {
 		spacing = int(math.Round(r.Field.SpacingMM()[0] / r.Fixed.SpacingMM()[0]))
 	}
-	m := &m3z.Morph{Spacing: max(spacing, 1), Subject: r.Moving.stored(), Atlas: r.Fixed.stored()}
-	for axis, voxels := range r.Fixed.Size {
-		m.Nodes[axis] = (voxels + m.Spacing - 1) / m.Spacing
-	}
+	spacing = max(spacing, 1)
+	nodes := r.Fixed.Nodes(spacing)
+	m := &m3z.Morph{Nodes: nodes.Size, Spacing: spacing, Subject: r.Moving.stored(), Atlas: r.Fixed.stored()}
 	if err := m.CheckSize(); err != nil {
 		return nil, err
 	}
-	nodes := nodeGrid(r.Fixed.Grid, m.Nodes, m.Spacing)
 	voxelFromFixed := r.Moving.VoxelFromWorld().Mul(r.FixedFromMoving.Inverse())
 	positions := r.Field.onto(nodes)
 	positions.recombine(voxelFromFixed.Linear(), voxelFromFixed)

@@ -55,6 +55,9 @@ func (t Training) Run(ctx context.Context, dev *device.Device, examples []Exampl
 		if priors, err = t.round(ctx, dev, trained, space, examples); err == nil {
 			trained, err = atlas.FromPriors("trained", priors)
 		}
+		if err == nil && t.Reference != nil {
+			trained.Head = t.Reference.Head
+		}
 	}
 	return trained, err
 }
