@@ -123,7 +123,7 @@ func reportStandIn(cmd *cobra.Command, inputs *freesurfer.Inputs, dev *device.De
 		for _, note := range result.Notes {
 			fmt.Fprintln(w, "note:", note)
 		}
-		printVerdict(w, result.Judgement)
+		fmt.Fprintln(w, "verdict:", result.Verdict, strings.Join(result.Reasons, "; "))
 		if result.Output != "" {
 			fmt.Fprintln(w, "wrote", result.Output)
 		}

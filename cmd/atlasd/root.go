@@ -16,7 +16,10 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 finished with a verdict other th
 	}
 	root.PersistentFlags().Bool(jsonFlag, false, "print the result as JSON")
 	root.AddCommand(
+		newAtlasCommand(),
 		newConvertCommand(),
+		newEMRegisterCommand(),
+		newCARegisterCommand(),
 		newDoctorCommand(),
 	)
 	return root

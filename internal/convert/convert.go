@@ -81,7 +81,7 @@ func ImageFile(dev *device.Device, in, out string, opts ImageOptions) (*Result, 
 }
 
 // Series converts every image in a DICOM folder or file. The main one goes to
-// out, and the others beside it with a suffix.
+// out, and the others beside it with a suffix. One that fails does not stop the rest.
 func Series(dev *device.Device, in, out string, opts ImageOptions) (*Result, error) {
 	images, err := series.ReadAll(in)
 	if err != nil {
@@ -89,20 +89,20 @@ func Series(dev *device.Device, in, out string, opts ImageOptions) (*Result, err
 	}
 	stem, _ := volume.Stem(out)
 	result := &Result{Warnings: []string{}}
-	for i, image := range images {
+	var failure error
+	for _, image := range images {
 		path := stem + image.Suffix + out[len(stem):]
 		v, err := image.Volume()
 		switch {
 		case err == nil:
-			err = result.addImage(dev, path, v, opts)
-		case i > 0:
-			result.Warnings, err = append(result.Warnings, fmt.Sprintf("%s was not written: %v", path, err)), nil
-		}
-		if err != nil {
-			return nil, err
+			failure = errors.Join(failure, result.addImage(dev, path, v, opts))
+		case image.Skip != "" && len(result.Files) > 0:
+			result.Warnings = append(result.Warnings, fmt.Sprintf("%s was not written: %v", path, err))
+		default:
+			failure = errors.Join(failure, fmt.Errorf("%s was not written: %w", path, err))
 		}
 	}
-	return result, nil
+	return result, failure
 }
 
 func (r *Result) addImage(dev *device.Device, path string, v *volume.Volume, opts ImageOptions) (err error) {
