@@ -125,7 +125,9 @@ func (s *header2) shape(h *raster.Header) error {
 		h.Components = dim[4]
 	}
 	perSecond := map[int32]float64{0: 1, seconds: 1, milliseconds: 1e3, microseconds: 1e6}[s.XYZTUnits&timeUnits]
-	if step := s.Pixdim[4] / perSecond; dim[3] > 1 && step > 0 && finite(step) {
+	// One volume of a run may still give the run's step, but there a 1 is usually just a default.
+	timed := dim[3] > 1 || s.XYZTUnits&timeUnits != 0 && (s.Dim[0] == 4 || s.Pixdim[4] != 1)
+	if step := s.Pixdim[4] / perSecond; timed && step > 0 && finite(step) {
 		h.FrameSeconds = step
 	}
 	return nil
@@ -167,7 +169,7 @@ func WriteHeader(w io.Writer, h *raster.Header) error {
 	}
 	if components > 1 {
 		s.Dim[0], s.Pixdim[4] = 5, max(h.FrameSeconds, 1)
-	} else if h.Frames > 1 {
+	} else if h.Frames > 1 || h.FrameSeconds == 1 { // which only a time axis tells from the default
 		s.Dim[0] = 4
 	}
 	if h.Slope != 0 {
