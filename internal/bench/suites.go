@@ -1,0 +1,16 @@
+package bench
+
+import "slices"
+
+// Suite is a set of stages that are timed together.
+type Suite struct {
+	Name, About string
+	run         func(*runner) error
+}
+
+var suites = []Suite{
+	{"registration", "each stage from a scan's file to its warp", timeRegistration},
+}
+
+// Suites lists what can be timed. The first is the default.
+func Suites() []Suite { return slices.Clone(suites) }
