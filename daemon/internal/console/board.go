@@ -71,6 +71,7 @@ type board struct {
 	mu       sync.Mutex
 	entries  map[string]*entry
 	alerts   map[string]string
+	frames   map[string]*entry // for each scanner, a stand-in for the first series of its latest frame
 	revision int
 	pruneAt  int
 	changes  sse.Signal
@@ -80,9 +81,6 @@ type board struct {
 func (b *board) Update(id string, change func(*Scan)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.entries == nil {
-		b.entries = map[string]*entry{}
-	}
 	e := b.entries[id]
 	if e == nil {
 		e = &entry{ID: id, Scan: Scan{Stage: Arriving, Started: time.Now()}}
@@ -101,13 +99,18 @@ func (b *board) Update(id string, change func(*Scan)) {
 	b.changes.Raise()
 }
 
+// NewFrame withdraws the numbers of a scanner's other frames, without waiting for a series to show.
+func (b *board) NewFrame(scanner, frame string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.frames[scanner] = &entry{Scan: Scan{Scanner: scanner, Frame: frame, Started: time.Now()}}
+	b.changes.Raise()
+}
+
 // SetAlert shows a banner, or with no text takes it down.
 func (b *board) SetAlert(key, text string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.alerts == nil {
-		b.alerts = map[string]string{}
-	}
 	if b.alerts[key] = text; text == "" {
 		delete(b.alerts, key)
 	}
@@ -135,11 +138,12 @@ func (b *board) view() (scans []entry, alerts []string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	all, shown := b.newestFirst(), map[string]int{}
+	others := slices.AppendSeq(slices.Clone(all), maps.Values(b.frames))
 	for _, e := range all {
 		// A busy drop folder must not push a scanner's series off the page.
 		if shown[e.Source]++; shown[e.Source] <= shownScans {
 			scans = append(scans, *e)
-			scans[len(scans)-1].Withdrawn = withdrawal(e, all)
+			scans[len(scans)-1].Withdrawn = withdrawal(e, others)
 		}
 	}
 	return scans, slices.Sorted(maps.Values(b.alerts))
@@ -147,11 +151,11 @@ func (b *board) view() (scans []entry, alerts []string) {
 
 // withdrawal goes by both clocks. Where they disagree, as when an old exam is
 // sent again, there is no knowing who is in the scanner, and neither exam has numbers.
-func withdrawal(e *entry, all []*entry) string {
+func withdrawal(e *entry, others []*entry) string {
 	if e.Scanner == "" || e.Frame == "" {
 		return ""
 	}
-	for _, other := range all {
+	for _, other := range others {
 		switch {
 		case other.Scanner != e.Scanner || other.Frame == "" || other.Frame == e.Frame:
 		case other.Started.After(e.Started):

@@ -39,6 +39,7 @@ func New(options Options) (*Console, error) {
 		return nil, err
 	}
 	c := &Console{options: options, guard: guard}
+	c.entries, c.frames, c.alerts = map[string]*entry{}, map[string]*entry{}, map[string]string{}
 	c.closed, c.close = context.WithCancel(context.Background())
 
 	routes := http.NewServeMux()

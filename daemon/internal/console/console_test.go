@@ -104,6 +104,17 @@ func TestWhenNumbersAreShown(t *testing.T) {
 	}
 }
 
+func TestNewFrameWithdrawsAtOnce(t *testing.T) {
+	c := newConsole(t, Options{})
+	c.Update("t1", func(s *Scan) { s.Scanner, s.Frame, s.Started = "A", "1", s.Started.Add(-time.Second); fitted(s) })
+	for _, frame := range []string{"1", "2"} {
+		c.NewFrame("A", frame)
+		if shown := c.state().Scans[0].Targets != nil; shown != (frame == "1") {
+			t.Errorf("in frame %s numbers are shown: %v", frame, shown)
+		}
+	}
+}
+
 func TestNumbersFollowTheFolder(t *testing.T) {
 	c := newConsole(t, Options{})
 	for _, position := range []string{"R23.0", "R24.5"} {

@@ -87,7 +87,7 @@ export class LiveRun {
     fill("live-figures", [
       figure("Volumes", String(latest.received), ""),
       figure("Displacement", newest.displacement_mm.toFixed(2) + " mm", newest.usable ? "" : "high"),
-      figure("Usable data", latest.usable_minutes.toFixed(1) + " min", ""),
+      figure("Usable data", latest.usable_minutes ? latest.usable_minutes.toFixed(1) + " min" : latest.usable_volumes + " volumes", ""),
       newest.state ? figure("State", newest.state.label, "") : "",
     ]);
     const network = atlas && latest.network && latest.network.modules.length === atlas.regions.length ? latest.network : undefined;

@@ -89,7 +89,8 @@ interface VolumeEvent {
   turn_degrees: Vec;
   displacement_mm: number;
   usable: boolean;
-  usable_minutes: number;
+  usable_volumes: number;
+  usable_minutes?: number;
   received: number;
   missing: number;
   signals?: number[];
