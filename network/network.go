@@ -9,7 +9,9 @@ import (
 	"math"
 	"time"
 
+	"atlasd/device"
 	"atlasd/network/graph"
+	"atlasd/network/internal/memory"
 )
 
 // Series holds a time series for each node.
@@ -22,6 +24,11 @@ type Series struct {
 // NewSeries returns series of zeros.
 func NewSeries(nodes, samples int) Series {
 	return Series{nodes, samples, make([]float64, nodes*samples)}
+}
+
+// CheckSeries refuses series of which the host has no room for two copies, and says how much they would need.
+func CheckSeries(nodes, samples int) error {
+	return memory.Check(device.Host(), fmt.Sprintf("holding %d series of %d samples", nodes, samples), 2*8*nodes*samples)
 }
 
 // Node returns one node's samples, in the series' own memory.
