@@ -86,6 +86,8 @@ type runner struct {
 	suite  string
 	report Report
 	err    error
+	// untimed is a part of the work in hand that the work itself asks to leave out.
+	untimed time.Duration
 }
 
 // time runs work once to warm up and then repeatedly, and reports whether all has gone well.
@@ -100,9 +102,10 @@ func (b *runner) time(name string, work func() error) bool {
 			return 0
 		}
 		runtime.GC()
+		b.untimed = 0
 		start := time.Now()
 		b.err = cmp.Or(work(), b.dev.Sync())
-		return milliseconds(time.Since(start))
+		return milliseconds(time.Since(start) - b.untimed)
 	}
 	times := []float64{once()}
 	if times[0] < patienceMS {

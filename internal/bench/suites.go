@@ -10,6 +10,7 @@ type Suite struct {
 
 var suites = []Suite{
 	{"registration", "each stage from a scan's file to its warp", timeRegistration},
+	{"network", "from time series to a graph of 38,000 nodes", timeConstruction},
 }
 
 // Suites lists what can be timed. The first is the default.
