@@ -50,6 +50,25 @@ func Displace(u *transform.Field) func(geom.Vec) geom.Vec {
 	}
 }
 
+// Undisplace returns the inverse of [Displace], for a field without folds.
+func Undisplace(u *transform.Field) func(geom.Vec) geom.Vec {
+	const toleranceMM, maxSteps = 0.02, 60
+	displace := Displace(u)
+	return func(goal geom.Vec) geom.Vec {
+		p, miss, gain := goal, displace(goal).Sub(goal), 1.0
+		for step := 0; step < maxSteps && miss.Norm() > toleranceMM; step++ {
+			p = p.Sub(miss.Scale(gain))
+			next := displace(p).Sub(goal)
+			// Where the field stretches space, full steps overshoot.
+			if next.Dot(miss) < -0.5*miss.Dot(miss) {
+				gain /= 2
+			}
+			miss = next
+		}
+		return p
+	}
+}
+
 // Covers returns a test of whether a point lies in a voxel of the grid.
 func Covers(grid volume.Grid) func(geom.Vec) bool {
 	voxelFromWorld := grid.VoxelFromWorld()

@@ -33,3 +33,16 @@ func TestSamplingARamp(t *testing.T) {
 		}
 	})
 }
+
+func TestUndisplaceUndoesStrongStretching(t *testing.T) {
+	grid := volume.Grid{Size: [3]int{200, 1, 1}, WorldFromVoxel: geom.Translation(geom.Vec{-100, 0, 0})}
+	for _, stretch := range []float64{0.3, 1, 2, 4} {
+		field := &transform.Field{Grid: grid, MM: [3][]float32{nil, make([]float32, 200), make([]float32, 200)}}
+		for x := range 200 {
+			field.MM[0] = append(field.MM[0], float32((stretch-1)*float64(x-100)))
+		}
+		if got := Undisplace(field)(geom.Vec{0: 5 * stretch}); math.Abs(got[0]-5) > 0.1 {
+			t.Errorf("stretch %v: got %v, want 5", stretch, got)
+		}
+	}
+}

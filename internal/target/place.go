@@ -1,0 +1,132 @@
+package target
+
+import (
+	"fmt"
+
+	"atlasd/atlas"
+	"atlasd/geom"
+	"atlasd/internal/parallel"
+	"atlasd/internal/sample"
+	"atlasd/internal/verdict"
+	"atlasd/transform"
+	"atlasd/volume"
+)
+
+// Subject is a scan that has been aligned to an atlas.
+type Subject struct {
+	verdict.Judgement
+	Atlas *atlas.Atlas
+	Scan  *volume.Volume
+	Exam  Exam
+	// The atlas's point p matches the scan's ScanFromAtlas(p + Warp(p)). Warp may be nil.
+	ScanFromAtlas geom.Affine
+	Warp          *transform.Field
+	// Tissue gives the shares of grey and white matter at a point from the scan's intensity there.
+	// If it is nil, the atlas's own maps serve.
+	Tissue func(atlasPoint geom.Vec, intensity float32) (grey, white float32)
+}
+
+// Place puts targets on a subject. Those that are meant for another atlas are left out.
+func Place(definitions []Definition, s Subject) *Sheet {
+	var usable []Definition
+	for _, d := range definitions {
+		if d.Space == "" || d.Space == s.Atlas.Name {
+			usable = append(usable, d)
+		}
+	}
+	sheet := s.newSheet(len(usable))
+	if n := len(definitions) - len(usable); n > 0 {
+		sheet.warn("%d targets are left out, because they are defined in another atlas than %s", n, s.Atlas.Name)
+	}
+	if s.Warp == nil {
+		sheet.warn("the targets come from an affine alone, and may be off by several millimetres")
+	}
+	parallel.For(len(usable), func(_, i int) {
+		d := usable[i]
+		sheet.Targets[i] = s.describe(d.Name, d.Label, d.Moved(s.motion(d.Box)))
+	})
+	return sheet
+}
+
+// Carry puts the targets of an earlier visit on today's scan of the same person.
+func Carry(earlier *Sheet, todayFromEarlier geom.Affine, today Subject) *Sheet {
+	sheet := today.newSheet(len(earlier.Targets))
+	for i, t := range earlier.Targets {
+		sheet.Targets[i] = today.describe(t.Name, t.Label, t.Moved(todayFromEarlier))
+	}
+	return sheet
+}
+
+// Single points of a morph differ by about 1 mm between scans of one person. So a
+// box follows its whole region, and for its direction the surroundings as well.
+const (
+	centreMarginMM   = 0
+	rotationMarginMM = 15
+)
+
+// motion returns the rigid map that takes a box from the atlas to the scan.
+func (s Subject) motion(b Box) geom.Affine {
+	centre := s.localAffine(b.grown(centreMarginMM)).Apply(b.Centre)
+	rotation, _ := s.localAffine(b.grown(rotationMarginMM)).Polar()
+	return geom.Translation(centre).Mul(rotation).Mul(geom.Translation(b.Centre.Scale(-1)))
+}
+
+// localAffine returns the affine that is nearest to the whole transform within a region of the atlas.
+func (s Subject) localAffine(region Box) geom.Affine {
+	// Nothing holds the morph outside the brain. A little weight there keeps the fit determined.
+	const points, weightOutside = 4000, 0.01
+	displace, inBrain := sample.Displace(s.Warp), sample.Nearest(s.Atlas.Mask)
+	var fit affineFit
+	for _, p := range region.points(points) {
+		fit.add(p, displace(p), max(float64(inBrain(p)), weightOutside))
+	}
+	return s.ScanFromAtlas.Mul(fit.solve())
+}
+
+// affineFit gathers weighted pairs of points for a least-squares map between them.
+type affineFit struct {
+	weight           float64
+	from, to         geom.Vec
+	fromFrom, toFrom [3]geom.Vec // sums of outer products, by columns
+}
+
+func (f *affineFit) add(from, to geom.Vec, weight float64) {
+	f.weight += weight
+	f.from, f.to = f.from.Add(from.Scale(weight)), f.to.Add(to.Scale(weight))
+	for j, coordinate := range from {
+		f.fromFrom[j] = f.fromFrom[j].Add(from.Scale(weight * coordinate))
+		f.toFrom[j] = f.toFrom[j].Add(to.Scale(weight * coordinate))
+	}
+}
+
+func (f *affineFit) solve() geom.Affine {
+	meanFrom, meanTo := f.from.Scale(1/f.weight), f.to.Scale(1/f.weight)
+	moments := func(products [3]geom.Vec, sum, origin geom.Vec) geom.Affine {
+		for j := range products {
+			products[j] = products[j].Sub(sum.Scale(meanFrom[j]))
+		}
+		return geom.FromColumns(products[0], products[1], products[2], origin)
+	}
+	return moments(f.toFrom, f.to, meanTo).Mul(moments(f.fromFrom, f.from, meanFrom).Inverse())
+}
+
+// describe works out all that is said about a box in the scan's space.
+func (s Subject) describe(name, label string, b Box) Placed {
+	contents := s.survey(b)
+	t := Placed{
+		Name: name, Label: label, Kind: b.Kind(), Box: b,
+		Siemens: siemens(b), Philips: philips(b), GE: ge(b),
+		Tissue: contents.tissue, Warnings: []string{},
+	}
+	const noticeable, nearSkullMM = 0.02, 2
+	switch {
+	case contents.brain < noticeable:
+		t.Warnings = append(t.Warnings, "it lies outside the brain")
+	case contents.overhangMM >= nearSkullMM:
+		t.Warnings = append(t.Warnings, fmt.Sprintf("near the scalp: a corner lies %.0f mm outside the brain, so fat or bone may spoil the signal", contents.overhangMM))
+	}
+	if contents.unscanned > noticeable {
+		t.Warnings = append(t.Warnings, fmt.Sprintf("%.0f%% of its brain lies outside the scan, where the fit is a guess", 100*contents.unscanned))
+	}
+	return t
+}
