@@ -71,6 +71,16 @@ func grey(v *volume.Volume) Layer {
 	}
 }
 
+// Greys returns the first frame in the grey levels of a picture, whole numbers from 0 to 255.
+func Greys(v *volume.Volume) *volume.Volume {
+	voxels, greys := v.Frame(0).Data, volume.New(v.Grid)
+	black, white := window(voxels)
+	for i, value := range voxels {
+		greys.Data[i] = float32(uint8(255 * fraction(value, black, white)))
+	}
+	return greys
+}
+
 // window returns the values to show as black and as white. A few bright voxels,
 // as of fat or vessels, do not darken the rest.
 func window(voxels []float32) (black, white float32) {

@@ -38,7 +38,9 @@ func axial(t *testing.T, f Figure) func(mm int) color.NRGBA {
 		t.Fatal(err)
 	}
 	middle := picture.Bounds().Max.Sub(image.Pt(marginPixels+100, marginPixels+100))
-	return func(mm int) color.NRGBA { return color.NRGBAModel.Convert(picture.At(middle.X+mm, middle.Y)).(color.NRGBA) }
+	return func(mm int) color.NRGBA {
+		return color.NRGBAModel.Convert(picture.At(middle.X+mm, middle.Y)).(color.NRGBA)
+	}
 }
 
 func TestTheSubjectsLeftIsOnTheRightWhateverTheVoxelOrder(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"syscall"
 
@@ -64,8 +65,13 @@ func Encode(value any) ([]byte, error) {
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(value)
-	return content.Bytes(), err
+	return numberList.ReplaceAllFunc(content.Bytes(), func(list []byte) []byte {
+		return bytes.ReplaceAll(bytes.Join(bytes.Fields(list), nil), []byte(","), []byte(", "))
+	}), err
 }
+
+// numberList finds vectors and the rows of matrices, which read better on one line.
+var numberList = regexp.MustCompile(`\[\n[\s\d.,eE+-]+\]`)
 
 // Remove removes a result, whole or not, and the folder if nothing else is in it.
 func Remove(dir string) error {

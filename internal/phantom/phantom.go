@@ -1,0 +1,92 @@
+// Package phantom makes a coarse atlas and coarse heads from the embedded data,
+// for tests that align many scans.
+package phantom
+
+import (
+	"errors"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"atlasd/atlas"
+	"atlasd/device"
+	"atlasd/geom"
+	"atlasd/internal/filter"
+	"atlasd/transform"
+	"atlasd/volume"
+)
+
+const atlasMM, headMM = 4, 3
+
+// Atlas returns the embedded atlas with voxels of 4 mm.
+var Atlas = sync.OnceValue(func() *atlas.Atlas {
+	full := must(atlas.Embedded())
+	return &atlas.Atlas{
+		Name: full.Name, Regions: full.Regions, Head: full.Head,
+		Template: shrink(full.Template, atlasMM), Grey: shrink(full.Grey, atlasMM), White: shrink(full.White, atlasMM),
+		Mask: pick(full.Mask), Labels: pick(full.Labels),
+	}
+})
+
+// WriteAtlas stores [Atlas] in a temporary folder, for --atlas. The folder's name makes the built-in targets apply.
+func WriteAtlas(t testing.TB) (dir string) {
+	t.Helper()
+	a := Atlas()
+	dir = filepath.Join(t.TempDir(), a.Name)
+	err := os.Mkdir(dir, 0o777)
+	for name, v := range map[string]*volume.Volume{"template": a.Template, "mask": a.Mask, "head": a.Head, "labels": a.Labels, "grey": a.Grey, "white": a.White} {
+		err = errors.Join(err, volume.Write(filepath.Join(dir, name+".nii"), v, volume.Float32))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
+var head = sync.OnceValue(func() *volume.Volume { return shrink(must(volume.Decode(atlas.DemoScan())), headMM) })
+
+// Head returns a T1 with voxels of 3 mm, whose header is moved by [Pose].
+func Head(seed uint64) *volume.Volume {
+	v := volume.New(head().Grid)
+	copy(v.Data, head().Data)
+	v.WorldFromVoxel = Pose(seed).Mul(v.WorldFromVoxel)
+	return v
+}
+
+// Pose returns a rigid motion of up to 10 degrees and 20 mm on each axis.
+func Pose(seed uint64) geom.Affine {
+	random := rand.New(rand.NewPCG(seed, 0))
+	within := func(limit float64) geom.Vec {
+		return geom.Vec{2*random.Float64() - 1, 2*random.Float64() - 1, 2*random.Float64() - 1}.Scale(limit)
+	}
+	return geom.Translation(within(20)).Mul(geom.Rotation(within(0.17)))
+}
+
+// T2 returns the same head as [Head] does in a made-up contrast, in which fluid is bright and white matter dark.
+func T2(seed uint64) *volume.Volume {
+	const air, brightest = 15, 150 // in the embedded scan's values
+	v := Head(seed)
+	for i, value := range v.Data {
+		v.Data[i] = min(value/air, 1) * max(brightest-value, air)
+	}
+	return v
+}
+
+func shrink(v *volume.Volume, spacingMM float64) *volume.Volume {
+	return must(filter.Shrink(device.Host().Upload(v), spacingMM, spacingMM/3).Download())
+}
+
+func pick(v *volume.Volume) *volume.Volume {
+	same := transform.AffineMap(geom.Identity())
+	return must(transform.Resample(device.Host().Upload(v), filter.Coarser(v.Grid, atlasMM), same, transform.Nearest).Download())
+}
+
+// must is for work on the embedded data and the CPU, which cannot fail.
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}

@@ -1,0 +1,57 @@
+package pipeline
+
+import (
+	"context"
+	"time"
+
+	"atlasd/atlas"
+	"atlasd/device"
+	"atlasd/geom"
+	"atlasd/internal/target"
+	"atlasd/internal/verdict"
+	"atlasd/register"
+	"atlasd/transform"
+)
+
+// fitViaT1 aligns a scan rigidly to the same exam's T1, and takes over that T1's way to the atlas.
+func (e *Engine) fitViaT1(ctx context.Context, f *fit, t1 *Alignment) error {
+	defer f.timings.Affine.addSince(time.Now())
+	rigid, err := e.alignRigidly(ctx, f.image, t1, register.Options{Energy: register.MutualInformation})
+	if err != nil {
+		return err
+	}
+	f.Route, f.T1FromScan = ViaT1, &rigid.AtlasFromScan
+	f.AtlasFromScan, f.Warp = t1.AtlasFromScan.Mul(rigid.AtlasFromScan), t1.Warp
+	f.Quality = Quality{t1.Quality.Affine, t1.Quality.Morph, &rigid.Quality}
+	f.Merge(verdict.OfAffine(rigid))
+	for _, reason := range t1.Reasons {
+		f.Add(t1.Verdict, "the exam's T1: %s", reason)
+	}
+	return nil
+}
+
+// alignVisits finds the rigid map between two scans of one person.
+func (e *Engine) alignVisits(ctx context.Context, earlier *Alignment, today target.Subject) (earlierFromToday geom.Affine, _ verdict.Judgement, _ error) {
+	image := e.dev.Upload(today.Scan)
+	defer image.Free()
+	start := today.ScanFromAtlas.Mul(earlier.AtlasFromScan).Inverse()
+	rigid, err := e.alignRigidly(ctx, image, earlier, register.Options{Energy: register.MutualInformation, Start: &start})
+	return rigid.AtlasFromScan, verdict.OfAffine(rigid), err
+}
+
+// alignRigidly matches an image to the brain of an aligned scan. Jaw and neck move against the brain, so they have no say.
+func (e *Engine) alignRigidly(ctx context.Context, image *device.Image, to *Alignment, opts register.Options) (register.Result, error) {
+	mask := transform.Resample(e.resident(e.atlas.Mask), to.Scan.Grid, transform.AffineMap(to.AtlasFromScan), transform.Nearest)
+	defer mask.Free()
+	brain, err := mask.Download()
+	if err != nil {
+		return register.Result{}, err
+	}
+	search, err := register.NewSearch(e.dev, &atlas.Atlas{Template: to.Scan, Mask: brain})
+	if err != nil {
+		return register.Result{}, err
+	}
+	defer search.Close()
+	opts.DOF = 6
+	return search.Run(ctx, image, opts)
+}
