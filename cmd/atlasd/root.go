@@ -16,12 +16,16 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 finished with a verdict other th
 	}
 	root.PersistentFlags().Bool(jsonFlag, false, "print the result as JSON")
 	root.AddCommand(
+		newApplyCommand(),
 		newAtlasCommand(),
-		newConvertCommand(),
-		newEMRegisterCommand(),
-		newCARegisterCommand(),
-		newDoctorCommand(),
 		newBenchCommand(),
+		newCARegisterCommand(),
+		newConvertCommand(),
+		newDoctorCommand(),
+		newEMRegisterCommand(),
+		newMorphCommand(),
+		newRegisterCommand(),
+		newTargetsCommand(),
 	)
 	return root
 }

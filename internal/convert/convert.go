@@ -136,13 +136,18 @@ func TransformFile(dev *device.Device, in, out string, opts TransformOptions) (*
 	return result, nil
 }
 
+// ReadSpaces reads the grids of a transform's source and destination images. Either path may be empty.
+func ReadSpaces(src, dst string) (transform.Spaces, error) {
+	moving, errMoving := readSpace(src)
+	fixed, errFixed := readSpace(dst)
+	return transform.Spaces{Moving: moving, Fixed: fixed}, cmp.Or(errMoving, errFixed)
+}
+
 func readTransform(path string, opts TransformOptions) (*transform.Registration, error) {
-	moving, errMoving := readSpace(opts.Src)
-	fixed, errFixed := readSpace(opts.Dst)
-	if err := cmp.Or(errMoving, errFixed); err != nil {
+	given, err := ReadSpaces(opts.Src, opts.Dst)
+	if err != nil {
 		return nil, err
 	}
-	given := transform.Spaces{Moving: moving, Fixed: fixed}
 	r, err := transform.Read(path, given)
 	if err != nil || opts.Affine == "" {
 		return r, err
