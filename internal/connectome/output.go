@@ -1,0 +1,139 @@
+package connectome
+
+import (
+	"io"
+	"slices"
+
+	"atlasd/internal/bold"
+	"atlasd/internal/format/npy"
+	"atlasd/internal/format/table"
+	"atlasd/network"
+	"atlasd/network/graph"
+	"atlasd/volume"
+)
+
+// output is the making of one network and its files.
+type output struct {
+	*job
+	in     *input
+	seed   *seedMap // nil without one
+	prefix string
+}
+
+func (o *output) make(src source, rule network.Rule) (NetworkSummary, error) {
+	summary, g := NetworkSummary{Prefix: o.prefix}, o.in.graph
+	if src != nil {
+		o.step("construction")
+		made, err := src.Network(o.ctx, rule)
+		if err != nil {
+			return summary, err
+		}
+		g, summary.Rule, summary.Threshold = made.Graph, ruleName(rule, " "), &made.Cutoff
+		if rule.Density > 0 && made.Cutoff == 0 {
+			o.warn("%s was not reached: only %d pairs have a positive value", summary.Rule, g.Edges())
+		}
+		if g.Edges() == 0 {
+			o.warn("%s leaves no edges", summary.Rule)
+		}
+	}
+	o.write(o.prefix+"graph.edges", func(w io.Writer) error { return writeEdges(w, g) })
+	o.write(o.prefix+"graph.npz", func(w io.Writer) error { return writeSparse(w, g) })
+
+	opts := o.options()
+	opts.OnMeasure = func(m network.Measure) { o.step(string(m)) }
+	analysis, err := network.Analyse(o.ctx, o.dev, g, opts)
+	if err != nil {
+		return summary, err
+	}
+	if o.seed != nil {
+		analysis.Columns = append(analysis.Columns, network.Column{Name: "seed_" + o.Edges, Values: o.seed.values})
+	}
+	o.write(o.prefix+"nodes.csv", func(w io.Writer) error { return writeNodes(w, o.in, analysis.Columns) })
+	o.writeMaps(analysis.Columns)
+	o.writePictures(g, analysis)
+	summary.Summary = analysis.Summary
+	return summary, nil
+}
+
+func writeSparse(w io.Writer, g *graph.Graph) error {
+	values := g.Weights
+	if values == nil {
+		values = slices.Repeat([]float32{1}, len(g.Neighbours))
+	}
+	return npy.WriteSparse(w, npy.Sparse{Offsets: g.Offsets, Columns: g.Neighbours, Values: values})
+}
+
+func writeNodes(w io.Writer, in *input, columns []network.Column) error {
+	if in.place != nil {
+		centres := in.place.Centres()
+		for axis, name := range []string{"x", "y", "z"} {
+			values := make([]float64, len(centres))
+			for v, centre := range centres {
+				values[v] = centre[axis]
+			}
+			columns = append(slices.Clip(columns), network.Column{Name: name, Values: values})
+		}
+	}
+	out := table.NewWriter(w, ',')
+	out.Text("node")
+	for _, column := range columns {
+		out.Text(column.Name)
+	}
+	if in.names != nil {
+		out.Text("name")
+	}
+	out.EndRow()
+	for v := range in.nodes() {
+		out.Int(v)
+		for _, column := range columns {
+			out.Rounded(12, column.Values[v])
+		}
+		if in.names != nil {
+			out.Text(in.names[v])
+		}
+		out.EndRow()
+	}
+	return out.Flush()
+}
+
+// writeMaps numbers modules from 1, since 0 is the background of an image.
+func (o *output) writeMaps(columns []network.Column) {
+	if o.in.place == nil {
+		return
+	}
+	save := func(name string, value func(v int) float64) {
+		o.background(o.prefix+name+".nii.gz", func(path string) error { return volume.Write(path, o.in.place.Map(value), volume.Compact) })
+	}
+	save("nodes", func(v int) float64 { return float64(v + 1) })
+	for _, column := range columns {
+		save(column.Name, func(v int) float64 {
+			if column.Labels {
+				return column.Values[v] + 1
+			}
+			return column.Values[v]
+		})
+	}
+}
+
+func (j *job) writeMotion(c bold.Confounds, kept []int) {
+	j.write(j.memberFile("motion.png"), func(w io.Writer) error { return drawMotion(w, c, kept, j.ScrubMM) })
+	j.write(j.memberFile("motion.tsv"), func(w io.Writer) error {
+		out := table.NewWriter(w, '\t')
+		out.Text("volume", "shift_x_mm", "shift_y_mm", "shift_z_mm", "turn_x_degrees", "turn_y_degrees", "turn_z_degrees", "framewise_displacement", "kept")
+		out.EndRow()
+		isKept := make([]int, len(c.DisplacementMM))
+		for _, t := range kept {
+			isKept[t] = 1
+		}
+		for t, mm := range c.DisplacementMM {
+			out.Int(t)
+			for _, series := range c.Motion {
+				out.Rounded(6, series[t])
+			}
+			out.Rounded(6, mm)
+			out.Int(isKept[t])
+			out.EndRow()
+		}
+		return out.Flush()
+	})
+}

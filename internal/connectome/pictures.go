@@ -1,0 +1,102 @@
+package connectome
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"atlasd/geom"
+	"atlasd/internal/report"
+	"atlasd/network"
+	"atlasd/network/graph"
+	"atlasd/network/modularity"
+)
+
+// mostModulesShown is about as many colours as can be told apart.
+const mostModulesShown = 16
+
+func (o *output) writePictures(g *graph.Graph, a *network.Analysis) {
+	draw := func(name string, picture func(io.Writer) error) { o.write(o.prefix+name, picture) }
+	inBrain := o.in.place != nil
+	if o.seed != nil {
+		if inBrain {
+			draw("seed.png", o.drawSeed)
+		}
+		return
+	}
+	draw("degree.png", func(w io.Writer) error { return drawDegrees(w, a.Summary) })
+	if inBrain {
+		draw("hubs.png", func(w io.Writer) error { return o.drawHubs(w, a) })
+	}
+	switch {
+	case a.Best != nil && inBrain:
+		draw("modules.png", func(w io.Writer) error { return o.drawModules(w, a.Best) })
+	case a.Best != nil:
+		draw("modules.png", func(w io.Writer) error { return drawBlocks(w, g, a.Best) })
+	}
+}
+
+func (o *output) drawHubs(w io.Writer, a *network.Analysis) error {
+	degrees, hubs := a.Column("degree"), a.Column("hub")
+	lowest, highest := float64(a.Summary.MaxDegree), float64(a.Summary.MaxDegree)
+	for v, degree := range degrees {
+		if hubs[v] > 0 {
+			lowest = min(lowest, degree)
+		}
+	}
+	image := o.in.place.Map(func(v int) float64 { return hubs[v] * degrees[v] })
+	return o.drawSections(w, report.Figure{
+		Title:  fmt.Sprintf("Hubs: %d of %d nodes", a.Summary.Hubs, a.Summary.Nodes),
+		Notes:  []string{fmt.Sprintf("Over one standard deviation above the mean. Degree %.0f is red, and %.0f pale yellow.", lowest, highest)},
+		Layers: []report.Layer{report.Heat(image, float32(max(lowest, 1)), float32(highest))},
+	})
+}
+
+func (o *output) drawModules(w io.Writer, p *modularity.Partition) error {
+	sizes := make([]int, p.Modules)
+	for _, module := range p.Module {
+		sizes[module]++
+	}
+	shown, covered := 0, 0
+	var legend []report.Key
+	for ; shown < min(p.Modules, mostModulesShown) && sizes[shown] > max(len(p.Module)/500, 1); shown++ {
+		covered += sizes[shown]
+		legend = append(legend, report.Key{Label: fmt.Sprint(shown + 1), Colour: report.Palette(shown + 1)})
+	}
+	image := o.in.place.Map(func(v int) float64 {
+		if int(p.Module[v]) >= shown {
+			return 0
+		}
+		return float64(p.Module[v] + 1)
+	})
+	return o.drawSections(w, report.Figure{
+		Title:  fmt.Sprintf("Modules: Q = %.3f", p.Q),
+		Notes:  []string{fmt.Sprintf("The %d largest of %d, which hold %d of %d nodes.", shown, p.Modules, covered, len(p.Module))},
+		Legend: legend, Layers: []report.Layer{report.Regions(image)},
+	})
+}
+
+func (o *output) drawSeed(w io.Writer) error {
+	const shownShare = 0.1
+	sorted := slices.Sorted(slices.Values(o.seed.values))
+	lowest, highest := max(sorted[int((1-shownShare)*float64(len(sorted)))], 1e-3), sorted[max(len(sorted)-2, 0)]
+	centre := o.in.place.Centres()[o.seed.node]
+	image := o.in.place.Map(func(v int) float64 { return o.seed.values[v] })
+	return report.Figure{
+		Title: fmt.Sprintf("Seed at %.0f, %.0f, %.0f mm", centre[0], centre[1], centre[2]),
+		Notes: []string{fmt.Sprintf("The highest tenth by %s: %.2f is red, and %.2f pale yellow.", o.Edges, lowest, highest)},
+		Image: o.in.backdrop, Frame: geom.Translation(centre),
+		Layers: []report.Layer{report.Heat(image, float32(lowest), float32(highest))},
+	}.WritePNG(w)
+}
+
+// drawSections draws a figure near the middle of the nodes, and again where the cortex's outer face shows.
+func (o *output) drawSections(w io.Writer, first report.Figure) error {
+	var middle geom.Vec
+	for _, centre := range o.in.place.Centres() {
+		middle = middle.Add(centre.Scale(1 / float64(o.in.nodes())))
+	}
+	first.Image, first.Frame = o.in.backdrop, geom.Translation(middle.Add(geom.Vec{-5, 0, 0}))
+	second := report.Figure{Image: first.Image, Frame: geom.Translation(middle.Add(geom.Vec{-42, -30, 28})), Layers: first.Layers}
+	return report.Sheet(w, first, second)
+}

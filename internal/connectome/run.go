@@ -1,0 +1,178 @@
+package connectome
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"atlasd/atlas"
+	"atlasd/device"
+	"atlasd/internal/resultdir"
+	"atlasd/internal/verdict"
+	"atlasd/volume"
+)
+
+// Request names the files of one network, or of a group's.
+type Request struct {
+	Settings
+	Inputs  []string
+	NodesIn Layout
+	Images
+	// LoadAtlas is called only if the inputs are images.
+	LoadAtlas func() (*atlas.Atlas, error)
+	// OnStep, if set, is told what is being done.
+	OnStep func(name string)
+}
+
+// Images holds what a request says about BOLD runs.
+type Images struct {
+	// T1s holds scans or their result folders: one for each run, or one for all.
+	T1s []string `json:"t1,omitempty"`
+	// Aligned says that the runs need no motion correction or alignment. So do a mask and confounds.
+	Aligned bool   `json:"aligned,omitempty"`
+	Mask    string `json:"mask,omitempty"`
+	// Confounds holds a table for each run.
+	Confounds       []string `json:"confounds,omitempty"`
+	ConfoundColumns []string `json:"confound_columns,omitempty"`
+	// FrameSeconds, unless it is 0, replaces the runs' own.
+	FrameSeconds float64 `json:"tr_seconds,omitempty"`
+}
+
+func (im Images) saysAligned() bool { return im.Aligned || im.Mask != "" || len(im.Confounds) > 0 }
+
+// Validate checks a request as far as that can be done without reading its files.
+func (r Request) Validate() error {
+	switch runs := len(r.Inputs); {
+	case runs == 0:
+		return errors.New("there is no input")
+	case len(r.T1s) > 0 && r.saysAligned():
+		return errors.New("a T1 is for a raw run, and a mask or confounds for one that is aligned already")
+	case len(r.T1s) > 1 && len(r.T1s) != runs:
+		return fmt.Errorf("there are %d T1 scans for %d runs; give one for each, or one for all", len(r.T1s), runs)
+	case len(r.Confounds) > 0 && len(r.Confounds) != runs:
+		return fmt.Errorf("there are %d confounds tables for %d runs", len(r.Confounds), runs)
+	case len(r.ConfoundColumns) > 0 && len(r.Confounds) == 0:
+		return errors.New("columns of confounds are named, but no table")
+	case !(r.FrameSeconds >= 0 && r.FrameSeconds <= longestFrameSeconds):
+		return fmt.Errorf("the time between volumes is %v s; give it in seconds", r.FrameSeconds)
+	}
+	return r.Settings.Validate()
+}
+
+// Result is result.json.
+type Result struct {
+	resultdir.Header
+	Kind string `json:"kind"`
+	verdict.Judgement
+	Warnings  []string           `json:"warnings"`
+	Device    device.Kind        `json:"device"`
+	TimingsMS map[string]float64 `json:"timings_ms"`
+	Inputs    []string           `json:"inputs"`
+	NodesIn   Layout             `json:"nodes_in,omitempty"`
+	Images
+	Settings Settings `json:"settings"`
+}
+
+// Run reads the inputs and replaces the result in dir. The summary is nil if the verdict is failed.
+// An input that cannot be read is an error, and leaves an earlier result as it was.
+func Run(ctx context.Context, dev *device.Device, r Request, dir string) (*Result, *Summary, error) {
+	if err := r.Validate(); err != nil {
+		return nil, nil, err
+	}
+	if err := checkApart(dir, slices.Concat(r.Inputs, r.T1s, r.Confounds, []string{r.Mask})); err != nil {
+		return nil, nil, err
+	}
+	start, j := time.Now(), newJob(ctx, dev, r.Settings)
+	j.onStep = r.OnStep
+	j.step("read")
+	in, readErr := j.read(r)
+	if readErr != nil && !errors.As(readErr, new(unusable)) {
+		return nil, nil, readErr
+	}
+	var summary *Summary
+	result := &Result{Kind: "network", Device: dev.Kind(), Inputs: r.Inputs, NodesIn: r.NodesIn, Images: r.Images, Settings: r.Settings}
+	fill := func(staging string) error {
+		err := readErr
+		if j.begin(staging); err == nil {
+			summary, err = j.build(in)
+		}
+		return j.finish(err)
+	}
+	describe := func(h resultdir.Header) (any, error) {
+		j.timingsMS["total"] = milliseconds(start)
+		result.Header, result.Judgement, result.Warnings, result.TimingsMS = h, j.judgement, j.warnings, j.timingsMS
+		return result, nil
+	}
+	err := resultdir.NewWriter(dir).Publish(fill, describe)
+	return result, summary, err
+}
+
+// read tells images from tables by the first input.
+func (j *job) read(r Request) (*input, error) {
+	defer func() { j.member = 0 }()
+	for _, path := range r.Inputs {
+		if _, err := os.Stat(path); err != nil {
+			return nil, err
+		}
+		if isImage(path) != isImage(r.Inputs[0]) {
+			return nil, errors.New("the inputs must be all BOLD runs or all tables")
+		}
+	}
+	if isImage(r.Inputs[0]) {
+		return j.readRuns(r)
+	}
+	if len(r.T1s) > 0 || r.saysAligned() || r.FrameSeconds != 0 {
+		return nil, errors.New("a T1, a mask, confounds and a time between volumes are for BOLD runs; tables are taken as they are")
+	}
+	var group *input
+	for i, path := range r.Inputs {
+		j.enter(i, len(r.Inputs))
+		in, notes, err := readTable(path, r.NodesIn)
+		if err != nil {
+			return nil, err
+		}
+		for _, note := range notes {
+			j.warn("%s: %s", filepath.Base(path), note)
+		}
+		if group == nil {
+			group = in
+		} else if err := group.join(in); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	return group, nil
+}
+
+func (j *job) enter(i, members int) {
+	if members > 1 {
+		j.member = i + 1
+	}
+}
+
+// isImage takes a folder for DICOM.
+func isImage(path string) bool {
+	_, named := volume.Stem(path)
+	info, err := os.Stat(path)
+	return named || err == nil && info.IsDir()
+}
+
+// checkApart refuses to replace a result that an input belongs to, which would remove that input.
+func checkApart(dir string, inputs []string) error {
+	var earlier resultdir.Header
+	if resultdir.Read(dir, &earlier) != nil {
+		return nil
+	}
+	for _, name := range append(earlier.Files, ".") {
+		ours, _ := os.Stat(filepath.Join(dir, name))
+		for _, path := range inputs {
+			if theirs, _ := os.Stat(path); os.SameFile(ours, theirs) {
+				return fmt.Errorf("%s belongs to the result in %s, which would be replaced; choose another folder", path, dir)
+			}
+		}
+	}
+	return nil
+}

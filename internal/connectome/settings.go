@@ -1,0 +1,141 @@
+// Package connectome turns BOLD runs, tables or edge lists into a folder that
+// describes their network. The daemon and `atlasd network` both call it.
+package connectome
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"atlasd/internal/bold"
+	"atlasd/network"
+)
+
+// The values of [Settings.Nodes] and [Settings.Edges].
+const (
+	Voxels  = "voxels"
+	Regions = "regions"
+	Pearson = "pearson"
+	MIC     = "mic"
+)
+
+// Settings say how a network is made and measured.
+type Settings struct {
+	// Nodes, VoxelMM, SmoothMM and Cleaning count only for BOLD runs.
+	Nodes   string  `toml:"nodes" json:"nodes"`
+	VoxelMM float64 `toml:"voxel_mm" json:"voxel_mm"`
+	// SmoothMM is the full width at half maximum of a blur among voxel nodes.
+	SmoothMM float64 `toml:"smooth_mm" json:"smooth_mm"`
+	bold.Cleaning
+
+	Edges string `toml:"edges" json:"edges"`
+	// SeedAt, if set, names the one node that all others are compared with: "X,Y,Z" in millimetres, a name or a number.
+	SeedAt string `toml:"seed_at" json:"seed_at,omitempty"`
+	// Each threshold and each density gives a network. See [Settings.rules] for none.
+	Thresholds []float64 `toml:"thresholds" json:"thresholds,omitempty"`
+	Densities  []float64 `toml:"densities" json:"densities,omitempty"`
+	Weighted   bool      `toml:"weighted" json:"weighted"`
+	// Fisher averages a group's correlations as Fisher's z.
+	Fisher bool `toml:"-" json:"fisher"`
+	// Matrix asks for the full matrix as a file.
+	Matrix bool `toml:"matrix" json:"matrix"`
+
+	Measures       []network.Measure `toml:"measures" json:"measures"`
+	RandomNetworks int               `toml:"random_networks" json:"random_networks"`
+	RandomSeed     uint64            `toml:"random_seed" json:"random_seed"`
+}
+
+// DefaultSettings compute every measure.
+func DefaultSettings() Settings {
+	return Settings{
+		Nodes: Voxels, VoxelMM: 3, SmoothMM: 6, Cleaning: bold.DefaultCleaning(),
+		Edges: Pearson, Measures: network.AllMeasures(), RandomNetworks: 15, RandomSeed: 1,
+	}
+}
+
+// DaemonSettings leave out the slow measures.
+func DaemonSettings() Settings {
+	s := DefaultSettings()
+	s.Measures = []network.Measure{network.Clustering, network.Paths, network.LeadingEigenvector, network.Leiden, network.Eigenvector}
+	return s
+}
+
+// Validate checks the settings as far as that can be done without the input.
+func (s Settings) Validate() error {
+	switch {
+	case s.Nodes != Voxels && s.Nodes != Regions:
+		return fmt.Errorf("nodes are %s or %s, not %q", Voxels, Regions, s.Nodes)
+	case s.Edges != Pearson && s.Edges != MIC:
+		return fmt.Errorf("edges are %s or %s, not %q", Pearson, MIC, s.Edges)
+	case !(s.VoxelMM >= 1 && s.VoxelMM <= 30):
+		return fmt.Errorf("the voxel size is %v mm; it must be from 1 to 30", s.VoxelMM)
+	case !(s.SmoothMM >= 0 && s.SmoothMM <= 30):
+		return fmt.Errorf("the smoothing is %v mm; it must be from 0 to 30", s.SmoothMM)
+	case s.Fisher && s.Edges == MIC:
+		return errors.New("MIC is not a correlation, so it has no Fisher's z")
+	case s.Matrix && s.SeedAt != "":
+		return errors.New("a seed gives one row, not the full matrix")
+	case slices.Contains(s.Densities, 0):
+		return errors.New("a density of 0 keeps no edges")
+	}
+	rules := s.givenRules()
+	for i, rule := range rules {
+		if err := rule.Validate(); err != nil {
+			return err
+		}
+		if slices.Contains(rules[:i], rule) {
+			return fmt.Errorf("%s is given twice", ruleName(rule, " "))
+		}
+	}
+	return errors.Join(s.Cleaning.Validate(), s.options().Validate())
+}
+
+func (s Settings) givenRules() (rules []network.Rule) {
+	for _, threshold := range s.Thresholds {
+		rules = append(rules, network.Rule{Threshold: threshold, Weighted: s.Weighted})
+	}
+	for _, density := range s.Densities {
+		rules = append(rules, network.Rule{Density: density, Weighted: s.Weighted})
+	}
+	return rules
+}
+
+// rules returns those that were given. Without any, a matrix keeps its positive
+// entries, and series keep 1% of their pairs; or 10% for regions and for small
+// tables, which 1% would leave in pieces.
+func (s Settings) rules(in *input) []network.Rule {
+	const smallTable = 1000
+	rule := network.Rule{Density: 0.01, Weighted: s.Weighted}
+	switch given := s.givenRules(); {
+	case len(given) > 0:
+		return given
+	case in.kind == kindMatrix || in.kind == kindEdges:
+		rule.Density = 0
+	case in.kind == kindBOLD && s.Nodes == Regions, in.kind == kindSeries && in.nodes() < smallTable:
+		rule.Density = 0.1
+	}
+	return []network.Rule{rule}
+}
+
+func ruleName(rule network.Rule, separator string) string {
+	if rule.Density > 0 {
+		return fmt.Sprintf("density%s%v", separator, rule.Density)
+	}
+	return fmt.Sprintf("threshold%s%v", separator, rule.Threshold)
+}
+
+// options has no measures for a seed, whose graph is a star.
+func (s Settings) options() network.Options {
+	opts := network.Options{Measures: s.Measures, RandomNetworks: s.RandomNetworks, Seed: s.RandomSeed}
+	if s.SeedAt != "" {
+		opts.Measures = nil
+	}
+	return opts
+}
+
+func (s Settings) average() network.Average {
+	if s.Fisher {
+		return network.Fisher
+	}
+	return network.Plain
+}
