@@ -21,6 +21,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 finished with a verdict other th
 		newBenchCommand(),
 		newCARegisterCommand(),
 		newConvertCommand(),
+		newNetworkCommand(),
 		newDoctorCommand(),
 		newEMRegisterCommand(),
 		newMorphCommand(),
