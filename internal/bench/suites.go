@@ -10,6 +10,7 @@ type Suite struct {
 
 var suites = []Suite{
 	{"registration", "each stage from a scan's file to its warp", timeRegistration},
+	{"folder", "a scan's file to its targets, and to its whole result folder", timeFolder},
 	{"network", "from time series to a graph of 38,000 nodes", timeConstruction},
 }
 
