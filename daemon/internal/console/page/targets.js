@@ -7,7 +7,7 @@ const vendors = [["siemens", "Siemens"], ["philips", "Philips"], ["ge", "GE"]];
 /** @type {[keyof ConsoleText, string][]} */
 const fields = [
   ["position", "Position"], ["orientation", "Orientation"], ["rotation", "Rotation"],
-  ["size", "Size, mm"], ["start", "Start"], ["end", "End"],
+  ["size", "Size, mm"], ["slices", "Slices"], ["start", "Start"], ["end", "End"],
 ];
 
 /**

@@ -8,6 +8,7 @@ interface ConsoleText {
   orientation?: string;
   rotation?: string;
   size?: string;
+  slices?: string;
   start?: string;
   end?: string;
   note?: string;
