@@ -18,6 +18,12 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 finished with a verdict other th
 	root.AddCommand(
 		newApplyCommand(),
 		newAtlasCommand(),
+		newConvertCommand(),
+		newEMRegisterCommand(),
+		newCARegisterCommand(),
+		newMICCommand(),
+		newDecodeCommand(),
+		newDoctorCommand(),
 		newBenchCommand(),
 		newCARegisterCommand(),
 		newConvertCommand(),

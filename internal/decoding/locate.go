@@ -1,0 +1,89 @@
+package decoding
+
+import (
+	"fmt"
+	"math"
+
+	"atlasd/device"
+	"atlasd/geom"
+	"atlasd/internal/sample"
+	"atlasd/internal/verdict"
+	"atlasd/network/decode"
+	"atlasd/register"
+	"atlasd/volume"
+)
+
+// The least correlation of a run with the reference, after the fit, for a verdict of ok and for any result.
+const (
+	goodMatch  = 0.9
+	leastMatch = 0.6
+)
+
+// Locate finds a model's head in the first volume of a run. Too poor a fit is an error.
+func Locate(dev *device.Device, model *decode.Model, first *volume.Volume) (runFromModel geom.Affine, j verdict.Judgement, err error) {
+	return locate(dev, model.Reference(), model.Mask(), first)
+}
+
+func locate(dev *device.Device, reference *volume.Volume, mask decode.Mask, first *volume.Volume) (geom.Affine, verdict.Judgement, error) {
+	const mostMissing, question = 0.1, "is it the same subject and sequence?"
+	j := verdict.New()
+	runFromReference, match, err := fit(dev, reference, first)
+	switch {
+	case err != nil:
+		return runFromReference, j, err
+	case match < leastMatch:
+		return runFromReference, j, fmt.Errorf("the run could not be aligned with the reference (correlation %.2f): %s", match, question)
+	case match < goodMatch:
+		j.Add(verdict.Doubtful, "the aligned run correlates with the reference at only %.2f: %s", match, question)
+	}
+	covers, missing := sample.Covers(first.Grid), 0.0
+	for _, place := range mask.Voxels {
+		if !covers(runFromReference.Apply(worldOf(mask.Grid, int(place)))) {
+			missing += 1 / float64(len(mask.Voxels))
+		}
+	}
+	if missing > mostMissing {
+		j.Add(verdict.Doubtful, "the run misses %.0f%% of the mask", 100*missing)
+	}
+	return runFromReference, j, nil
+}
+
+// fit tries the scanner's coordinates first. A head in another session may lie
+// beyond the fit's reach, so it also starts with the centres of mass together.
+func fit(dev *device.Device, head, frame *volume.Volume) (frameFromReference geom.Affine, match float64, err error) {
+	reference := dev.Upload(head)
+	defer reference.Free()
+	motion, err := register.NewMotion(reference)
+	if err != nil {
+		return frameFromReference, 0, fmt.Errorf("the reference: %w", err)
+	}
+	defer motion.Close()
+	for _, shift := range []geom.Vec{{}, centreOfMass(frame).Sub(centreOfMass(head))} {
+		shifted := *frame
+		shifted.WorldFromVoxel = geom.Translation(shift.Scale(-1)).Mul(frame.WorldFromVoxel)
+		image := dev.Upload(&shifted)
+		movement, err := motion.Run(image)
+		image.Free()
+		if err != nil {
+			return frameFromReference, 0, err
+		}
+		if movement.Match > match {
+			frameFromReference, match = geom.Translation(shift).Mul(movement.FrameFromReference), movement.Match
+		}
+	}
+	return frameFromReference, match, nil
+}
+
+func centreOfMass(v *volume.Volume) geom.Vec {
+	sum, mass := geom.Vec{}, math.SmallestNonzeroFloat32
+	for place, value := range v.Data {
+		weight := max(float64(value), 0)
+		sum, mass = sum.Add(worldOf(v.Grid, place).Scale(weight)), mass+weight
+	}
+	return sum.Scale(1 / mass)
+}
+
+func worldOf(grid volume.Grid, place int) geom.Vec {
+	row := place / grid.Size[0]
+	return grid.World(place%grid.Size[0], row%grid.Size[1], row/grid.Size[1])
+}

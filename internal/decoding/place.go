@@ -1,0 +1,86 @@
+package decoding
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+
+	"atlasd/internal/bold"
+	"atlasd/internal/verdict"
+	"atlasd/volume"
+)
+
+// place returns a run on the mask's grid.
+func (l *loader) place(ctx context.Context, path string, run *volume.Volume) (*volume.Volume, error) {
+	remedy := "--align would lay it on that grid"
+	if l.Align {
+		obstacle := obstacleToAlignment(run)
+		if obstacle == "" {
+			return l.align(ctx, path, run)
+		}
+		l.warn("runs are taken as already aligned, because %s", obstacle)
+		remedy = "it cannot be aligned because " + obstacle
+	}
+	run, err := reordered(run, l.mask.Grid)
+	if err != nil {
+		return nil, fmt.Errorf("not on the mask's grid (%w), and %s", err, remedy)
+	}
+	if match := correlation(run.Frame(0).Data, l.reference.Data); match < goodMatch && showsAnatomy(run) {
+		l.Add(verdict.Doubtful, "%s is not aligned with the reference: they correlate at %.2f", path, match)
+	}
+	return run, nil
+}
+
+// obstacleToAlignment says why a rigid fit cannot be trusted on a run, if that is so.
+func obstacleToAlignment(run *volume.Volume) string {
+	const leastSlices, largestVoxelMM = 8, 8
+	switch spacing := run.SpacingMM(); {
+	case slices.Max(spacing[:]) > largestVoxelMM:
+		return fmt.Sprintf("the voxels are larger than %d mm", largestVoxelMM)
+	case slices.Min(run.Size[:]) < leastSlices:
+		return fmt.Sprintf("there are fewer than %d slices", leastSlices)
+	case !showsAnatomy(run):
+		return "the volumes show no anatomy"
+	}
+	return ""
+}
+
+// showsAnatomy is false for a run whose voxels have had their means removed.
+func showsAnatomy(run *volume.Volume) bool {
+	return correlation(run.Frame(run.Frames()/4).Data, run.Frame(run.Frames()*3/4).Data) > leastMatch
+}
+
+func correlation(a, b []float32) float64 {
+	x, y := make([]float64, len(a)), make([]float64, len(b))
+	for i := range a {
+		x[i], y[i] = float64(a[i]), float64(b[i])
+	}
+	return stat.Correlation(x, y, nil)
+}
+
+// align corrects a run's motion and lays it on the reference, in one resampling.
+func (l *loader) align(ctx context.Context, path string, run *volume.Volume) (*volume.Volume, error) {
+	runFromReference, judgement, err := locate(l.dev, l.reference, l.mask, run.Frame(0))
+	if err != nil {
+		return nil, err
+	}
+	for _, reason := range judgement.Reasons {
+		l.Add(judgement.Verdict, "%s: %s", path, reason)
+	}
+	movements, err := bold.Realign(ctx, l.dev, run)
+	if err != nil {
+		return nil, err
+	}
+	spoilt := 0
+	for _, is := range bold.MotionConfounds(movements).Spoilt {
+		if is {
+			spoilt++
+		}
+	}
+	if spoilt > 0 {
+		l.warn("%s: %d volumes fit the first one badly, so their states mean little", path, spoilt)
+	}
+	return bold.RigidSpace(l.mask.Grid, runFromReference).Resample(run, movements), nil
+}
