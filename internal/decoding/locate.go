@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 
+	"gonum.org/v1/gonum/stat"
+
 	"atlasd/device"
 	"atlasd/geom"
 	"atlasd/internal/sample"
@@ -13,10 +15,11 @@ import (
 	"atlasd/volume"
 )
 
-// The least correlation of a run with the reference, after the fit, for a verdict of ok and for any result.
+// The least [matchWithin] for a verdict of ok, and for any result. One head in
+// two runs gives 0.95 or more, and its mirror image 0.6.
 const (
-	goodMatch  = 0.9
-	leastMatch = 0.6
+	goodMatch  = 0.8
+	leastMatch = 0.4
 )
 
 // Locate finds a model's head in the first volume of a run. Too poor a fit is an error.
@@ -27,10 +30,11 @@ func Locate(dev *device.Device, model *decode.Model, first *volume.Volume) (runF
 func locate(dev *device.Device, reference *volume.Volume, mask decode.Mask, first *volume.Volume) (geom.Affine, verdict.Judgement, error) {
 	const mostMissing, question = 0.1, "is it the same subject and sequence?"
 	j := verdict.New()
-	runFromReference, match, err := fit(dev, reference, first)
-	switch {
-	case err != nil:
+	runFromReference, err := fit(dev, reference, first)
+	if err != nil {
 		return runFromReference, j, err
+	}
+	switch match := matchWithin(reference, first, runFromReference); {
 	case match < leastMatch:
 		return runFromReference, j, fmt.Errorf("the run could not be aligned with the reference (correlation %.2f): %s", match, question)
 	case match < goodMatch:
@@ -50,14 +54,15 @@ func locate(dev *device.Device, reference *volume.Volume, mask decode.Mask, firs
 
 // fit tries the scanner's coordinates first. A head in another session may lie
 // beyond the fit's reach, so it also starts with the centres of mass together.
-func fit(dev *device.Device, head, frame *volume.Volume) (frameFromReference geom.Affine, match float64, err error) {
+func fit(dev *device.Device, head, frame *volume.Volume) (geom.Affine, error) {
 	reference := dev.Upload(head)
 	defer reference.Free()
 	motion, err := register.NewMotion(reference)
 	if err != nil {
-		return frameFromReference, 0, fmt.Errorf("the reference: %w", err)
+		return geom.Affine{}, fmt.Errorf("the reference: %w", err)
 	}
 	defer motion.Close()
+	frameFromReference, match := geom.Identity(), 0.0
 	for _, shift := range []geom.Vec{{}, centreOfMass(frame).Sub(centreOfMass(head))} {
 		shifted := *frame
 		shifted.WorldFromVoxel = geom.Translation(shift.Scale(-1)).Mul(frame.WorldFromVoxel)
@@ -65,13 +70,33 @@ func fit(dev *device.Device, head, frame *volume.Volume) (frameFromReference geo
 		movement, err := motion.Run(image)
 		image.Free()
 		if err != nil {
-			return frameFromReference, 0, err
+			return geom.Affine{}, err
 		}
 		if movement.Match > match {
 			frameFromReference, match = geom.Translation(shift).Mul(movement.FrameFromReference), movement.Match
 		}
 	}
-	return frameFromReference, match, nil
+	return frameFromReference, nil
+}
+
+// matchWithin correlates a frame with the reference inside the head. The
+// outline is left out, because any two heads share it.
+func matchWithin(reference, frame *volume.Volume, frameFromReference geom.Affine) float64 {
+	var mean float64
+	for _, value := range reference.Data {
+		mean += float64(value) / float64(len(reference.Data))
+	}
+	var expected, found []float64
+	at, covers := sample.Linear(frame), sample.Covers(frame.Grid)
+	for place, value := range reference.Data {
+		if p := frameFromReference.Apply(worldOf(reference.Grid, place)); float64(value) > mean && covers(p) {
+			expected, found = append(expected, float64(value)), append(found, float64(at(p)))
+		}
+	}
+	if match := stat.Correlation(expected, found, nil); !math.IsNaN(match) {
+		return match
+	}
+	return 0
 }
 
 func centreOfMass(v *volume.Volume) geom.Vec {

@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
+	"gonum.org/v1/plot/vg/vgimg"
 
 	"atlasd/geom"
 	"atlasd/internal/report"
@@ -22,6 +23,9 @@ func (r *Report) drawConfusion(w io.Writer) error {
 	p := plot.New()
 	p.Title.Text = fmt.Sprintf("%.1f%% of %d samples right; chance %.1f%%", 100*r.Accuracy, r.Samples, 100*r.Chance)
 	p.Title.Padding = 8
+	for _, style := range []*draw.TextStyle{&p.Title.TextStyle, &p.X.Label.TextStyle, &p.Y.Label.TextStyle, &p.X.Tick.Label, &p.Y.Tick.Label} {
+		style.Font.Variant = "Sans"
+	}
 	p.X.Label.Text, p.Y.Label.Text = "decoded", "true"
 	names := make([]string, len(r.Classes))
 	for i, class := range r.Classes {
@@ -33,11 +37,11 @@ func (r *Report) drawConfusion(w io.Writer) error {
 	p.NominalY(names...)
 	p.Add(confusionCells(r.Confusion))
 
-	side := vg.Length(max(360, 120+28*len(names)))
-	picture, err := p.WriterTo(side, side, "png")
-	if err == nil {
-		_, err = picture.WriteTo(w)
-	}
+	const margin = 10
+	side := vg.Length(max(380, 140+28*len(names)))
+	picture := vgimg.New(side, side)
+	p.Draw(draw.Crop(draw.New(picture), margin, -margin, margin, -margin))
+	_, err := vgimg.PngCanvas{Canvas: picture}.WriteTo(w)
 	return err
 }
 

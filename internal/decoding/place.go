@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"gonum.org/v1/gonum/stat"
-
+	"atlasd/geom"
 	"atlasd/internal/bold"
+	"atlasd/internal/simd"
 	"atlasd/internal/verdict"
 	"atlasd/volume"
 )
@@ -27,7 +27,7 @@ func (l *loader) place(ctx context.Context, path string, run *volume.Volume) (*v
 	if err != nil {
 		return nil, fmt.Errorf("not on the mask's grid (%w), and %s", err, remedy)
 	}
-	if match := correlation(run.Frame(0).Data, l.reference.Data); match < goodMatch && showsAnatomy(run) {
+	if match := matchWithin(l.reference, run.Frame(0), geom.Identity()); match < goodMatch && showsAnatomy(run) {
 		l.Add(verdict.Doubtful, "%s is not aligned with the reference: they correlate at %.2f", path, match)
 	}
 	return run, nil
@@ -47,17 +47,21 @@ func obstacleToAlignment(run *volume.Volume) string {
 	return ""
 }
 
-// showsAnatomy is false for a run whose voxels have had their means removed.
+// showsAnatomy reports whether a typical volume looks like the run's mean. It
+// does not once the voxels' means have been removed.
 func showsAnatomy(run *volume.Volume) bool {
-	return correlation(run.Frame(run.Frames()/4).Data, run.Frame(run.Frames()*3/4).Data) > leastMatch
-}
-
-func correlation(a, b []float32) float64 {
-	x, y := make([]float64, len(a)), make([]float64, len(b))
-	for i := range a {
-		x[i], y[i] = float64(a[i]), float64(b[i])
+	const tried = 5
+	mean := volume.New(run.Grid)
+	for frame := range slices.Chunk(run.Data, run.Len()) {
+		simd.AddScaled(mean.Data, frame, 1/float32(run.Frames()))
 	}
-	return stat.Correlation(x, y, nil)
+	alike := 0
+	for i := range tried {
+		if matchWithin(mean, run.Frame(i*run.Frames()/tried), geom.Identity()) > goodMatch {
+			alike++
+		}
+	}
+	return 2*alike > tried
 }
 
 // align corrects a run's motion and lays it on the reference, in one resampling.
