@@ -12,6 +12,8 @@ var suites = []Suite{
 	{"registration", "each stage from a scan's file to its warp", timeRegistration},
 	{"folder", "a scan's file to its targets, and to its whole result folder", timeFolder},
 	{"network", "from time series to a graph of 38,000 nodes", timeConstruction},
+	{"mic", "all pairs of ratings and of normal variables", timeMIC},
+	{"decode", "a million meshes, and leaving one run out", timeDecoding},
 }
 
 // Suites lists what can be timed. The first is the default.
