@@ -121,16 +121,27 @@ func (o voxelOrder) gather(v *volume.Volume, planes [][]float32, columns int) {
 			planeStep[axis], pixelStep[axis] = -planeStep[axis], -pixelStep[axis]
 		}
 	}
+	// Where x runs across the slices, only a few of them at a time fit in the cache, as they are aligned alike.
+	width := v.Size[0]
+	if planeStep[0] != 0 {
+		width = 8
+	}
 	parallel.For(v.Size[2], func(_, z int) {
-		for y := range v.Size[1] {
-			plane, pixel := firstPlane+y*planeStep[1]+z*planeStep[2], firstPixel+y*pixelStep[1]+z*pixelStep[2]
-			row := v.Data[v.Index(0, y, z):][:v.Size[0]]
-			for x := range row {
-				row[x] = planes[plane][pixel]
-				plane, pixel = plane+planeStep[0], pixel+pixelStep[0]
+		for left := 0; left < v.Size[0]; left += width {
+			for y := range v.Size[1] {
+				plane := firstPlane + left*planeStep[0] + y*planeStep[1] + z*planeStep[2]
+				pixel := firstPixel + y*pixelStep[1] + z*pixelStep[2]
+				gatherRow(v.Data[v.Index(left, y, z):][:min(width, v.Size[0]-left)], planes, plane, pixel, planeStep[0], pixelStep[0])
 			}
 		}
 	})
+}
+
+func gatherRow(row []float32, planes [][]float32, plane, pixel, planeStep, pixelStep int) {
+	for x := range row {
+		row[x] = planes[plane][pixel]
+		plane, pixel = plane+planeStep, pixel+pixelStep
+	}
 }
 
 // decodedFiles keeps the files of one volume for the next, since one file can hold a whole run.

@@ -94,11 +94,11 @@ func choose(images []*Image) (*Image, error) {
 // passing over other files. Scans to align come first, and T1s first among them.
 // The first image has no suffix and the others have different ones.
 func ReadAll(path string) ([]*Image, error) {
-	files, err := listFiles(path)
+	files, err := ListFiles(path)
 	if err != nil {
 		return nil, err
 	}
-	images, err := Gather(files, nil)
+	images, err := gather(files)
 	if err != nil {
 		return nil, format.InFile(path, err)
 	}
@@ -116,16 +116,17 @@ func ReadAll(path string) ([]*Image, error) {
 	return images, nil
 }
 
-func listFiles(root string) (files []string, err error) {
+// ListFiles returns a file, or the files below a folder but for those with passing names.
+func ListFiles(root string) (files []string, err error) {
 	if info, err := os.Stat(root); err != nil || !info.IsDir() {
 		return []string{root}, format.InFile(root, err)
 	}
 	root += string(filepath.Separator) // so that a link to a folder is entered
 	err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		switch hidden := path != root && strings.HasPrefix(filepath.Base(path), "."); {
-		case hidden && entry.IsDir():
+		switch passing := path != root && IsPassing(filepath.Base(path)); {
+		case passing && entry.IsDir():
 			return fs.SkipDir
-		case err == nil && !hidden && !entry.IsDir():
+		case err == nil && !passing && !entry.IsDir():
 			files = append(files, path)
 		}
 		return err
@@ -133,9 +134,18 @@ func listFiles(root string) (files []string, err error) {
 	return files, err
 }
 
-// Gather sorts files into series and returns their images, at least one, in the order of [ReadAll].
-func Gather(files []string, rules Rules) ([]*Image, error) {
-	all, errs := gatherSeries(files, rules)
+// IsPassing reports whether a name is hidden, or one that programs use until a file is whole.
+func IsPassing(name string) bool {
+	switch strings.ToLower(filepath.Ext(name)) {
+	case ".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload":
+		return true
+	}
+	return strings.HasPrefix(name, ".") || strings.HasSuffix(name, "~")
+}
+
+// gather sorts files into series and returns their images, at least one, in the order of [ReadAll].
+func gather(files []string) ([]*Image, error) {
+	all, errs := gatherSeries(files)
 	var images []*Image
 	for _, s := range all {
 		images = append(images, s.Images()...)
@@ -163,7 +173,7 @@ func Gather(files []string, rules Rules) ([]*Image, error) {
 }
 
 // gatherSeries also returns for each file why it is in no series.
-func gatherSeries(files []string, rules Rules) (map[string]*Series, []error) {
+func gatherSeries(files []string) (map[string]*Series, []error) {
 	var mutex sync.Mutex
 	all, errs := map[string]*Series{}, make([]error, len(files))
 	parallel.For(len(files), func(_, i int) {
@@ -176,7 +186,7 @@ func gatherSeries(files []string, rules Rules) (map[string]*Series, []error) {
 		mutex.Lock()
 		defer mutex.Unlock()
 		if all[key] == nil {
-			all[key] = New(m.Header, rules)
+			all[key] = New(m.Header, nil)
 		}
 		all[key].Add(m)
 	})

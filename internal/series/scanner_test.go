@@ -94,3 +94,12 @@ func TestRealTransferSyntaxes(t *testing.T) {
 		}
 	}
 }
+
+func BenchmarkOpenClassicT1(b *testing.B) {
+	folder := testenv.Shared(b, "data/dicom/siemens_classic_t1")
+	for b.Loop() {
+		if _, _, err := Open(folder); err != nil {
+			b.Fatal(err)
+		}
+	}
+}

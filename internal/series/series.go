@@ -77,9 +77,12 @@ func (s *Series) Add(m Member) {
 		if isSplitRun(&m.Header) {
 			frame.Time = m.SeriesNumber % splitRunBase
 		}
-		added := &slice{part: parts[into], index: i, origin: frame.Origin}
+		added := &slice{part: parts[into], index: i, time: frame.Time, origin: frame.Origin}
 		if m.Decoded != nil {
 			added.pixels = m.Decoded[i]
+		}
+		if m.Volumes == 1 && !m.EchoPlanar { // some writers count the slices of one volume as times
+			frame.Time = 0
 		}
 		into.add(frame.Time, added)
 	}

@@ -139,6 +139,15 @@ func TestResendsWithNewIdentifiersOrNewPixels(t *testing.T) {
 	wantVolume(t, imagesOf(t, append(sets, slicesOf(v)[0]))[0], v)
 }
 
+func TestSlicesNumberedAsTimesAreOneVolume(t *testing.T) {
+	v := dicomtest.Pattern(5, 1)
+	sets := uncounted(slicesOf(v))
+	for i, set := range sets {
+		set[0x0020_0100], set[0x0020_0012] = text("IS", i+1), text("IS", 1+i%2)
+	}
+	wantVolume(t, imagesOf(t, sets)[0], v)
+}
+
 func TestSplitRunIsOneSeries(t *testing.T) {
 	run := dicomtest.Pattern(4, 3)
 	sets := slicesOf(run)

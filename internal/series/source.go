@@ -37,7 +37,7 @@ func (s Source) Read() (*volume.Volume, Info, error) {
 }
 
 func (s Source) readDICOM() (*volume.Volume, Info, error) {
-	images, err := Gather(s.Files, nil)
+	images, err := gather(s.Files)
 	if err != nil {
 		return nil, Info{}, err
 	}

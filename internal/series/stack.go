@@ -34,6 +34,7 @@ type part struct {
 type slice struct {
 	*part
 	index  int // among the file's frames
+	time   int
 	origin geom.Vec
 	pixels []float32
 }
@@ -159,7 +160,7 @@ func (s *slice) repeats(other *slice) bool {
 }
 
 func compareTimes(a, b *slice) int {
-	return cmp.Or(cmp.Compare(a.acquisition, b.acquisition), cmp.Compare(a.clock, b.clock),
+	return cmp.Or(cmp.Compare(a.time, b.time), cmp.Compare(a.acquisition, b.acquisition), cmp.Compare(a.clock, b.clock),
 		cmp.Compare(a.instance, b.instance), cmp.Compare(a.index, b.index), cmp.Compare(a.uid, b.uid))
 }
 

@@ -137,7 +137,7 @@ func (w *Watcher) conclude(r *reading) {
 	case r.gone:
 		w.forget(a.path)
 		w.dismiss(a)
-	case r.same && !a.last.regular:
+	case r.same && !a.last.regular && a.recalled == nil:
 		w.dismiss(a)
 	case !r.same && w.believe(a, r):
 		w.admit(r.found, a)
@@ -204,7 +204,11 @@ func (w *Watcher) dismiss(a *arrival) {
 }
 
 // The queue holds the arrivals that wait for a reader.
-type queue struct{ fresh, backlog []*arrival }
+type queue struct {
+	fresh, backlog []*arrival
+	// idle counts the free readers, and reserved those that the backlog may not take.
+	idle, reserved int
+}
 
 func (w *Watcher) enqueue(a *arrival) {
 	a.busy = true
@@ -215,17 +219,22 @@ func (w *Watcher) enqueue(a *arrival) {
 	}
 }
 
-// pop returns nil if none is waiting. In a flood it takes the newest first, since
-// a scanner's next slice must not wait for somebody's archive.
+// pop takes a reader for the next arrival, or returns nil. In a flood the newest
+// goes first, since a scanner's next slice must not wait for somebody's archive.
 func (q *queue) pop() (a *arrival) {
 	const flood = 512
 	switch last := len(q.fresh) - 1; {
+	case q.idle == 0:
+		return nil
 	case last >= flood:
 		a, q.fresh[last], q.fresh = q.fresh[last], nil, q.fresh[:last]
 	case last >= 0:
 		a, q.fresh[0], q.fresh = q.fresh[0], nil, q.fresh[1:]
-	case len(q.backlog) > 0:
+	case len(q.backlog) > 0 && q.idle > q.reserved:
 		a, q.backlog[0], q.backlog = q.backlog[0], nil, q.backlog[1:]
+	default:
+		return nil
 	}
+	q.idle--
 	return a
 }

@@ -80,12 +80,3 @@ func isWithin(folder, path string) bool {
 	rest, found := strings.CutPrefix(path, strings.TrimSuffix(folder, "/"))
 	return found && (rest == "" || rest[0] == '/')
 }
-
-// isPassing reports whether a name is hidden, or one that programs use until a file is whole.
-func isPassing(name string) bool {
-	switch strings.ToLower(filepath.Ext(name)) {
-	case ".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload":
-		return true
-	}
-	return strings.HasPrefix(name, ".") || strings.HasSuffix(name, "~")
-}

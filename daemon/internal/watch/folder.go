@@ -14,6 +14,7 @@ import (
 	"github.com/fsnotify/fsnotify"
 
 	"atlasd/internal/format"
+	"atlasd/internal/series"
 )
 
 // A hint says that a file is worth a look. Only the look itself is believed.
@@ -174,7 +175,7 @@ func (f *folder) listen(events *fsnotify.Watcher, ignored []string) {
 }
 
 func (f *folder) forward(event fsnotify.Event) {
-	if isPassing(filepath.Base(event.Name)) {
+	if series.IsPassing(filepath.Base(event.Name)) {
 		return
 	}
 	if event.Has(fsnotify.Rename) || event.Has(fsnotify.Create) && isFolder(event.Name) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -69,6 +70,10 @@ func TestLinksAreFollowedOnlyInside(t *testing.T) {
 	r.digest(filepath.Join(r.dir, "pipe.nii"))
 	r.wantOutcomes(1, 0)
 	await(r, func(e Trouble) bool { return e.What == Link })
+
+	if ready, rejected, err := List(r.dir, r.dir, nil); err != nil || len(ready) != 1 || len(rejected) != 1 || rejected[0].Reason != errOutside.Error() {
+		t.Errorf("List gave %+v, %+v, %v", ready, rejected, err)
+	}
 
 	inside := await(r, named("inside"))
 	check(t, os.Remove(inside.Files[0]))
@@ -136,4 +141,23 @@ func TestLedgerSurvivesATornLine(t *testing.T) {
 		check(t, l.save())
 		check(t, appendFile(path, []byte(`9 g "/in/to`)))
 	}
+}
+
+func TestOverflowLosesNothing(t *testing.T) {
+	setting, _ := os.ReadFile("/proc/sys/fs/inotify/max_queued_events")
+	limit, err := strconv.Atoi(strings.TrimSpace(string(setting)))
+	if err != nil || limit > 1<<16 {
+		t.Skip("needs Linux with a queue of events that is short enough to fill")
+	}
+	r, image := start(t, Config{}), encode(t, dicomtest.Pattern(4, 1), ".nii")
+	busy := []string{r.write("a.log", nil), r.write("b.log", nil)}
+	resume := make(chan struct{})
+	r.post(func() { <-resume })
+	for i := range limit + 8*cap(r.inbox) {
+		check(t, os.Chmod(busy[i%2], 0o600)) // in turn, as the system merges like events
+	}
+	r.drop("sub/x.nii", image)
+	close(resume)
+	await(r, func(e Trouble) bool { return e.What == Overflow })
+	await(r, named("sub/x"))
 }

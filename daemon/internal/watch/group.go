@@ -23,7 +23,11 @@ type group struct {
 	held      int // bytes of decoded pixels, at most
 	told      map[string]*told
 	timer     *time.Timer
+	rested    time.Time
 }
+
+// A review takes longer the more files there are, so in a burst a long run is not reviewed for each.
+const manyFiles, restPerReview = 1000, 4
 
 // told is what the handler has heard of a scan.
 type told struct {
@@ -118,7 +122,15 @@ func (w *Watcher) review(g *group) {
 	if g.recalling > 0 || w.groups[g.id] != g {
 		return
 	}
-	quiet, next := time.Since(g.grew), time.Duration(0)
+	stir, start := func() { w.stirred[g] = true }, time.Now()
+	if start.Before(g.rested) {
+		w.after(&g.timer, g.rested.Sub(start), stir)
+		return
+	}
+	if len(g.files) > manyFiles {
+		defer func() { g.rested = start.Add(restPerReview * time.Since(start)) }()
+	}
+	quiet, next := start.Sub(g.grew), time.Duration(0)
 	for _, c := range g.candidates() {
 		c.Folder, c.Backlog, c.Arrived = g.folder, g.backlog, g.arrived
 		if wait := w.advance(g, c, quiet); wait > 0 && (next == 0 || wait < next) {
@@ -131,7 +143,7 @@ func (w *Watcher) review(g *group) {
 			return
 		}
 	}
-	w.after(&g.timer, next, func() { w.stirred[g] = true })
+	w.after(&g.timer, next, stir)
 }
 
 // close ends the work on a group, and returns how long after its last file it is kept for resends.

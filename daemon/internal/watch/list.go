@@ -2,13 +2,13 @@ package watch
 
 import (
 	"cmp"
-	"io/fs"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"atlasd/internal/parallel"
 	"atlasd/internal/series"
+	"atlasd/volume"
 )
 
 // List returns the scans in a file or folder as they are now, in order of name,
@@ -20,7 +20,7 @@ func List(root, path string, rules series.Rules) (ready []Scan, rejected []Rejec
 	if path, err = filepath.Abs(path); err != nil {
 		return nil, nil, err
 	}
-	files, err := walk(path)
+	files, err := series.ListFiles(path)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -44,22 +44,6 @@ func List(root, path string, rules series.Rules) (ready []Scan, rejected []Rejec
 	return ready, rejected, nil
 }
 
-func walk(top string) (files []string, err error) {
-	if isFolder(resolve(top)) {
-		top += string(filepath.Separator) // so that a link to a folder is entered
-	}
-	err = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
-		switch passing := path != top && isPassing(filepath.Base(path)); {
-		case passing && entry.IsDir():
-			return fs.SkipDir
-		case err == nil && !passing && !entry.IsDir():
-			files = append(files, path)
-		}
-		return err
-	})
-	return files, err
-}
-
 func gather(root string, files []string, rules series.Rules) (map[string]content, map[string]stamp) {
 	const batch = 256 // a finding holds its whole file until it has joined a group
 	groups, stamps := map[string]content{}, map[string]stamp{}
@@ -70,6 +54,9 @@ func gather(root string, files []string, rules series.Rules) (map[string]content
 			found[i] = inspection{folder: root, path: paths[i], rules: rules}.run(state)
 		})
 		for _, f := range found {
+			if _, named := volume.Stem(f.path); named && f.err == errOutside {
+				f.image = new(imageFile) // whoever asked for it must hear why it is left out
+			}
 			if id, start := groupOf(f, rules); id != "" {
 				if groups[id] == nil {
 					groups[id] = start()

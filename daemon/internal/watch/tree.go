@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"atlasd/internal/format"
+	"atlasd/internal/series"
 )
 
 // A tree is the folders below a watched one, and how far the periodic scan has got.
@@ -160,7 +161,7 @@ func (f *folder) read(d *dir) (names []string, subfolders map[string]bool, err e
 	subfolders = map[string]bool{}
 	for _, entry := range entries {
 		switch {
-		case isPassing(entry.Name()):
+		case series.IsPassing(entry.Name()):
 		case !entry.IsDir():
 			names = append(names, entry.Name())
 		default:

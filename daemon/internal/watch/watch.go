@@ -106,7 +106,8 @@ func (w *Watcher) Run(ctx context.Context, handle func(Event) error) error {
 	w.startFolders()
 	upkeep := time.NewTicker(min(time.Second, w.config.Silence))
 	defer upkeep.Stop()
-	for idle := readers; ; {
+	w.queue = queue{idle: readers, reserved: readers / 2}
+	for {
 		select {
 		case <-ctx.Done():
 			return nil
@@ -114,15 +115,15 @@ func (w *Watcher) Run(ctx context.Context, handle func(Event) error) error {
 			work()
 		case r := <-read:
 			w.conclude(r)
-			idle++
+			w.queue.idle++
 		case <-upkeep.C:
 			w.keepUp()
 		}
 		for range len(w.inbox) {
 			(<-w.inbox)()
 		}
-		for ; idle > 0 && len(w.queue.fresh)+len(w.queue.backlog) > 0; idle-- {
-			toRead <- w.prepare(w.queue.pop())
+		for a := w.queue.pop(); a != nil; a = w.queue.pop() {
+			toRead <- w.prepare(a)
 		}
 		for g := range w.stirred {
 			delete(w.stirred, g)

@@ -4,7 +4,6 @@
 package dicom
 
 import (
-	"encoding/binary"
 	"errors"
 	"hash/crc32"
 	"io"
@@ -51,15 +50,19 @@ func hasMagic(start []byte) bool {
 	return len(start) >= DetectSize && string(start[preambleSize:DetectSize]) == magic
 }
 
-// startsBare recognises a data set saved without a preamble, by its first
-// element being one of the few that can come first.
+// startsBare recognises a data set saved without a preamble, by its first two
+// elements being among those that can come first.
 func startsBare(start []byte) bool {
 	if len(start) < 8 {
 		return false
 	}
-	group, element := binary.LittleEndian.Uint16(start), binary.LittleEndian.Uint16(start[2:])
-	return (group == 2 || group == 8) && element <= 0x16 &&
-		(isVR(start[4:6]) || binary.LittleEndian.Uint32(start[4:]) < 256)
+	e := encoding{implicit: !isVR(start[4:6])}
+	one, rest, err := e.readElement(start[:min(len(start), DetectSize)], 0)
+	if err != nil || !one.present() {
+		return false
+	}
+	two, _, _, err := e.readPrefix(rest)
+	return err == nil && (one.tag.group() == 2 || one.tag.group() == 8) && one.tag < two.tag && two.tag <= tagModality
 }
 
 // Read parses a file of the given size, reading only its start if it is not DICOM.

@@ -124,6 +124,7 @@ func TestRefusals(t *testing.T) {
 		text    string
 	}{
 		{[]byte("a letter"), format.ErrUnknownFormat, "not DICOM"},
+		{append([]byte{8}, make([]byte, 200)...), format.ErrUnknownFormat, "not DICOM"}, // the voxels of an Analyze pair
 		{slice(nil).File(syntaxRoot + ".4.80"), format.ErrUnsupported, "JPEG-LS (1.2.840.10008.1.2.4.80); convert each file with `dcmdjpls"},
 		{slice(nil).File(syntaxRoot + ".4.91"), format.ErrUnsupported, "JPEG 2000"},
 		{slice(nil).File(syntaxRoot + ".4.50"), format.ErrUnsupported, "lossy JPEG"},

@@ -2,6 +2,7 @@ package dicom
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math"
 	"slices"
 
@@ -91,24 +92,33 @@ func (p *pixelData) sheet(i int) ([]byte, error) {
 func (p *pixelData) values(sheet []byte, frame Frame) []float32 {
 	values := make([]float32, frame.Columns*frame.Rows)
 	words := make([]uint32, frame.Columns)
+	plain := p.bytes == 2 && !p.bigEndian && !p.signed && frame.slope == 1 && frame.intercept == 0
 	for y := range frame.Rows {
-		p.unpack(words, sheet[((frame.top+y)*p.columns+frame.left)*p.bytes:])
-		p.scale(values[y*frame.Columns:], words, frame.slope, frame.intercept)
+		row, stored := values[y*frame.Columns:][:frame.Columns], sheet[((frame.top+y)*p.columns+frame.left)*p.bytes:]
+		if plain {
+			widen(row, stored, uint16(1<<p.bits-1))
+		} else {
+			p.unpack(words, stored)
+			p.scale(row, words, frame.slope, frame.intercept)
+		}
 	}
 	return values
 }
 
+// widen is the quick way for the pixels of most scanners.
+func widen(row []float32, stored []byte, mask uint16) {
+	for x := range row {
+		row[x] = float32(binary.LittleEndian.Uint16(stored[2*x:2*x+2]) & mask)
+	}
+}
+
 func (p *pixelData) unpack(words []uint32, row []byte) {
-	switch order := p.order(); {
-	case p.bytes == 2 && !p.bigEndian: // nearly every file, so spelt out for speed
-		for x := range words {
-			words[x] = uint32(row[2*x]) | uint32(row[2*x+1])<<8
-		}
-	case p.bytes == 2:
+	switch order := p.order(); p.bytes {
+	case 2:
 		for x := range words {
 			words[x] = uint32(order.Uint16(row[2*x:]))
 		}
-	case p.bytes == 4:
+	case 4:
 		for x := range words {
 			words[x] = order.Uint32(row[4*x:])
 		}
