@@ -6,12 +6,12 @@ import (
 	"atlasd/device"
 	"atlasd/geom"
 	"atlasd/internal/bold"
+	"atlasd/internal/decoding"
 	"atlasd/internal/format"
 	"atlasd/internal/pipeline"
 	"atlasd/internal/verdict"
 	"atlasd/network/decode"
 	"atlasd/volume"
-	"go.uber.org/zap"
 )
 
 // spacingMM is that of the grid on which regions are averaged, as for a finished run.
@@ -113,7 +113,7 @@ func (p *placement) setRegions(space *bold.Space, regions bold.Nodes) {
 }
 
 func (p *placement) placeModel(dev *device.Device, model *decode.Model, reference *volume.Volume) error {
-	referenceFromModel, judgement, err := locate(dev, model, reference)
+	referenceFromModel, judgement, err := decoding.Locate(dev, model, reference)
 	if device.IsFault(err) {
 		return err
 	} else if err != nil {
@@ -148,11 +148,4 @@ func (p *placement) measure(a arrival, m motion) (found findings) {
 		}
 	}
 	return found
-}
-
-func locate(dev *device.Device, model *decode.Model, first *volume.Volume) (geom.Affine, verdict.Judgement, error) {
-	t := newTracker(dev.Kind(), model.Reference(), zap.NewNop())
-	defer t.close()
-	movement, err := t.track(first)
-	return movement.FrameFromReference, verdict.New(), err
 }
