@@ -156,7 +156,7 @@ func deflateBomb() []byte {
 	io.Copy(packer, bytes.NewReader(make([]byte, 1<<20)))
 	packer.Flush()
 	meta := tags{0x0002_0010: text("UI", dicomtest.Deflated)}.Bare(dicomtest.Explicit)
-	return append(meta, bytes.Repeat(piece.Bytes(), maxInflatedBytes>>20+1)...)
+	return slices.Concat(make([]byte, preambleSize), []byte(magic), meta, bytes.Repeat(piece.Bytes(), maxInflatedBytes>>20+1))
 }
 
 func TestFilesWithoutAnImageSayWhy(t *testing.T) {
