@@ -2,60 +2,55 @@
 
 #include "textflag.h"
 
-// func countCommonAVX2(set []uint32, row [][2]uint32) int
-// Requires: POPCNT
-TEXT ·countCommonAVX2(SB), NOSPLIT, $0-56
-	MOVQ set_base+0(FP), AX
-	MOVQ row_base+24(FP), CX
-	MOVQ row_len+32(FP), DX
-	XORQ BX, BX
-	CMPQ DX, $0x04
-	JL   label2
+// func countCommonAVX2(hits []uint8, set []uint32, row [][2]uint32) int
+// Requires: AVX, AVX2, POPCNT
+TEXT ·countCommonAVX2(SB), NOSPLIT, $0-80
+	MOVQ    hits_base+0(FP), AX
+	MOVQ    set_base+24(FP), CX
+	VMOVUPD byteOfLane<>+0(SB), Y0
+	VMOVUPD bitOfLane<>+0(SB), Y1
+	XORQ    DX, DX
+	MOVQ    row_base+48(FP), BX
+	MOVQ    row_len+56(FP), SI
+	CMPQ    SI, $0x01
+	JL      label2
 
 label1:
-	MOVLQZX (CX), SI
-	MOVLQZX 4(CX), DI
-	ANDL    (AX)(DI*4), SI
-	POPCNTQ SI, SI
-	ADDQ    SI, BX
-	MOVLQZX 8(CX), SI
-	MOVLQZX 12(CX), DI
-	ANDL    (AX)(DI*4), SI
-	POPCNTQ SI, SI
-	ADDQ    SI, BX
-	MOVLQZX 16(CX), SI
-	MOVLQZX 20(CX), DI
-	ANDL    (AX)(DI*4), SI
-	POPCNTQ SI, SI
-	ADDQ    SI, BX
-	MOVLQZX 24(CX), SI
-	MOVLQZX 28(CX), DI
-	ANDL    (AX)(DI*4), SI
-	POPCNTQ SI, SI
-	ADDQ    SI, BX
-	ADDQ    $0x20, CX
-	SUBQ    $0x04, DX
-	CMPQ    DX, $0x04
-	JGE     label1
+	MOVLQZX      (BX), DI
+	MOVLQZX      4(BX), R8
+	ANDL         (CX)(R8*4), DI
+	VMOVQ        DI, X2
+	POPCNTQ      DI, DI
+	ADDQ         DI, DX
+	VPBROADCASTD X2, Y2
+	VPSHUFB      Y0, Y2, Y2
+	VPAND        Y1, Y2, Y2
+	VPCMPEQB     Y1, Y2, Y2
+	SHLQ         $0x05, R8
+	VMOVDQU      (AX)(R8*1), Y3
+	VPSUBB       Y2, Y3, Y3
+	VMOVDQU      Y3, (AX)(R8*1)
+	ADDQ         $0x08, BX
+	SUBQ         $0x01, SI
+	CMPQ         SI, $0x01
+	JGE          label1
 
 label2:
-	CMPQ DX, $0x01
-	JL   label4
-
-label3:
-	MOVLQZX (CX), SI
-	MOVLQZX 4(CX), DI
-	ANDL    (AX)(DI*4), SI
-	POPCNTQ SI, SI
-	ADDQ    SI, BX
-	ADDQ    $0x08, CX
-	SUBQ    $0x01, DX
-	CMPQ    DX, $0x01
-	JGE     label3
-
-label4:
-	MOVQ BX, ret+48(FP)
+	MOVQ DX, ret+72(FP)
+	VZEROUPPER
 	RET
+
+DATA byteOfLane<>+0(SB)/8, $0x0000000000000000
+DATA byteOfLane<>+8(SB)/8, $0x0101010101010101
+DATA byteOfLane<>+16(SB)/8, $0x0202020202020202
+DATA byteOfLane<>+24(SB)/8, $0x0303030303030303
+GLOBL byteOfLane<>(SB), RODATA|NOPTR, $32
+
+DATA bitOfLane<>+0(SB)/8, $0x8040201008040201
+DATA bitOfLane<>+8(SB)/8, $0x8040201008040201
+DATA bitOfLane<>+16(SB)/8, $0x8040201008040201
+DATA bitOfLane<>+24(SB)/8, $0x8040201008040201
+GLOBL bitOfLane<>(SB), RODATA|NOPTR, $32
 
 // func extractCommonAVX2(dst []uint64, set []uint32, before []uint32, row [][2]uint32)
 // Requires: BMI2
@@ -66,9 +61,9 @@ TEXT ·extractCommonAVX2(SB), NOSPLIT, $0-96
 	MOVQ row_base+72(FP), BX
 	MOVQ row_len+80(FP), SI
 	CMPQ SI, $0x01
-	JL   label6
+	JL   label4
 
-label5:
+label3:
 	MOVLQZX (BX), DI
 	MOVLQZX 4(BX), R8
 	MOVLQZX (CX)(R8*4), R9
@@ -84,9 +79,9 @@ label5:
 	ADDQ    $0x08, BX
 	SUBQ    $0x01, SI
 	CMPQ    SI, $0x01
-	JGE     label5
+	JGE     label3
 
-label6:
+label4:
 	RET
 
 // func uniteAVX2(dst *uint64, wanted *uint64, sets *uint64, nodes []int32)
@@ -101,9 +96,9 @@ TEXT ·uniteAVX2(SB), NOSPLIT, $0-48
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
 	CMPQ    DX, $0x08
-	JL      label9
+	JL      label7
 
-label8:
+label6:
 	MOVLQZX (CX), BX
 	SHLQ    $0x06, BX
 	VPOR    (AX)(BX*1), Y2, Y2
@@ -140,17 +135,17 @@ label8:
 	VANDNPD Y1, Y3, Y5
 	VORPD   Y5, Y4, Y4
 	VPTEST  Y4, Y4
-	JZ      label7
+	JZ      label5
 	ADDQ    $0x20, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     label8
+	JGE     label6
 
-label9:
+label7:
 	CMPQ DX, $0x01
-	JL   label11
+	JL   label9
 
-label10:
+label8:
 	MOVLQZX (CX), BX
 	SHLQ    $0x06, BX
 	VPOR    (AX)(BX*1), Y2, Y2
@@ -158,10 +153,10 @@ label10:
 	ADDQ    $0x04, CX
 	SUBQ    $0x01, DX
 	CMPQ    DX, $0x01
-	JGE     label10
+	JGE     label8
 
-label11:
-label7:
+label9:
+label5:
 	VPAND   Y0, Y2, Y2
 	VPAND   Y1, Y3, Y3
 	MOVQ    dst+0(FP), AX
@@ -170,39 +165,39 @@ label7:
 	VZEROUPPER
 	RET
 
-DATA laneBits<>+0(SB)/8, $0x000000000000003f
-DATA laneBits<>+8(SB)/8, $0x000000000000003e
-DATA laneBits<>+16(SB)/8, $0x000000000000003d
-DATA laneBits<>+24(SB)/8, $0x000000000000003c
-DATA laneBits<>+32(SB)/8, $0x000000000000003b
-DATA laneBits<>+40(SB)/8, $0x000000000000003a
-DATA laneBits<>+48(SB)/8, $0x0000000000000039
-DATA laneBits<>+56(SB)/8, $0x0000000000000038
-DATA laneBits<>+64(SB)/8, $0x0000000000000037
-DATA laneBits<>+72(SB)/8, $0x0000000000000036
-DATA laneBits<>+80(SB)/8, $0x0000000000000035
-DATA laneBits<>+88(SB)/8, $0x0000000000000034
-DATA laneBits<>+96(SB)/8, $0x0000000000000033
-DATA laneBits<>+104(SB)/8, $0x0000000000000032
-DATA laneBits<>+112(SB)/8, $0x0000000000000031
-DATA laneBits<>+120(SB)/8, $0x0000000000000030
-DATA laneBits<>+128(SB)/8, $0x000000000000002f
-DATA laneBits<>+136(SB)/8, $0x000000000000002e
-DATA laneBits<>+144(SB)/8, $0x000000000000002d
-DATA laneBits<>+152(SB)/8, $0x000000000000002c
-DATA laneBits<>+160(SB)/8, $0x000000000000002b
-DATA laneBits<>+168(SB)/8, $0x000000000000002a
-DATA laneBits<>+176(SB)/8, $0x0000000000000029
-DATA laneBits<>+184(SB)/8, $0x0000000000000028
-DATA laneBits<>+192(SB)/8, $0x0000000000000027
-DATA laneBits<>+200(SB)/8, $0x0000000000000026
-DATA laneBits<>+208(SB)/8, $0x0000000000000025
-DATA laneBits<>+216(SB)/8, $0x0000000000000024
-DATA laneBits<>+224(SB)/8, $0x0000000000000023
-DATA laneBits<>+232(SB)/8, $0x0000000000000022
-DATA laneBits<>+240(SB)/8, $0x0000000000000021
-DATA laneBits<>+248(SB)/8, $0x0000000000000020
-GLOBL laneBits<>(SB), RODATA|NOPTR, $256
+DATA toSign<>+0(SB)/8, $0x000000000000003f
+DATA toSign<>+8(SB)/8, $0x000000000000003e
+DATA toSign<>+16(SB)/8, $0x000000000000003d
+DATA toSign<>+24(SB)/8, $0x000000000000003c
+DATA toSign<>+32(SB)/8, $0x000000000000003b
+DATA toSign<>+40(SB)/8, $0x000000000000003a
+DATA toSign<>+48(SB)/8, $0x0000000000000039
+DATA toSign<>+56(SB)/8, $0x0000000000000038
+DATA toSign<>+64(SB)/8, $0x0000000000000037
+DATA toSign<>+72(SB)/8, $0x0000000000000036
+DATA toSign<>+80(SB)/8, $0x0000000000000035
+DATA toSign<>+88(SB)/8, $0x0000000000000034
+DATA toSign<>+96(SB)/8, $0x0000000000000033
+DATA toSign<>+104(SB)/8, $0x0000000000000032
+DATA toSign<>+112(SB)/8, $0x0000000000000031
+DATA toSign<>+120(SB)/8, $0x0000000000000030
+DATA toSign<>+128(SB)/8, $0x000000000000002f
+DATA toSign<>+136(SB)/8, $0x000000000000002e
+DATA toSign<>+144(SB)/8, $0x000000000000002d
+DATA toSign<>+152(SB)/8, $0x000000000000002c
+DATA toSign<>+160(SB)/8, $0x000000000000002b
+DATA toSign<>+168(SB)/8, $0x000000000000002a
+DATA toSign<>+176(SB)/8, $0x0000000000000029
+DATA toSign<>+184(SB)/8, $0x0000000000000028
+DATA toSign<>+192(SB)/8, $0x0000000000000027
+DATA toSign<>+200(SB)/8, $0x0000000000000026
+DATA toSign<>+208(SB)/8, $0x0000000000000025
+DATA toSign<>+216(SB)/8, $0x0000000000000024
+DATA toSign<>+224(SB)/8, $0x0000000000000023
+DATA toSign<>+232(SB)/8, $0x0000000000000022
+DATA toSign<>+240(SB)/8, $0x0000000000000021
+DATA toSign<>+248(SB)/8, $0x0000000000000020
+GLOBL toSign<>(SB), RODATA|NOPTR, $256
 
 // func sumMarkedAVX2(sum *float64, values *float64, marked []uint32, nodes []int32, wanted uint32)
 // Requires: AVX, AVX2, CMOV
@@ -221,7 +216,7 @@ TEXT ·sumMarkedAVX2(SB), NOSPLIT, $512-68
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
 
-label12:
+label10:
 	MOVQ    $0x00000040, DI
 	CMPQ    BX, DI
 	CMOVQLT BX, DI
@@ -229,9 +224,9 @@ label12:
 	LEAQ    (SP), R8
 	XORQ    R9, R9
 	CMPQ    DI, $0x01
-	JL      label14
+	JL      label12
 
-label13:
+label11:
 	MOVLQZX (DX), R10
 	MOVLQZX (CX)(R10*4), R11
 	ANDL    SI, R11
@@ -242,48 +237,48 @@ label13:
 	ADDQ    $0x04, DX
 	SUBQ    $0x01, DI
 	CMPQ    DI, $0x01
-	JGE     label13
+	JGE     label11
 
-label14:
+label12:
 	CMPQ R9, $0x01
-	JL   label16
+	JL   label14
 
-label15:
+label13:
 	MOVLQZX      4(R8), DI
 	VPBROADCASTD (R8), Y8
 	SHLQ         $0x08, DI
-	VPSLLVQ      laneBits<>+0(SB), Y8, Y9
+	VPSLLVQ      toSign<>+0(SB), Y8, Y9
 	VMASKMOVPD   (AX)(DI*1), Y9, Y9
 	VADDPD       Y9, Y0, Y0
-	VPSLLVQ      laneBits<>+32(SB), Y8, Y9
+	VPSLLVQ      toSign<>+32(SB), Y8, Y9
 	VMASKMOVPD   32(AX)(DI*1), Y9, Y9
 	VADDPD       Y9, Y1, Y1
-	VPSLLVQ      laneBits<>+64(SB), Y8, Y9
+	VPSLLVQ      toSign<>+64(SB), Y8, Y9
 	VMASKMOVPD   64(AX)(DI*1), Y9, Y9
 	VADDPD       Y9, Y2, Y2
-	VPSLLVQ      laneBits<>+96(SB), Y8, Y9
+	VPSLLVQ      toSign<>+96(SB), Y8, Y9
 	VMASKMOVPD   96(AX)(DI*1), Y9, Y9
 	VADDPD       Y9, Y3, Y3
-	VPSLLVQ      laneBits<>+128(SB), Y8, Y9
+	VPSLLVQ      toSign<>+128(SB), Y8, Y9
 	VMASKMOVPD   128(AX)(DI*1), Y9, Y9
 	VADDPD       Y9, Y4, Y4
-	VPSLLVQ      laneBits<>+160(SB), Y8, Y9
+	VPSLLVQ      toSign<>+160(SB), Y8, Y9
 	VMASKMOVPD   160(AX)(DI*1), Y9, Y9
 	VADDPD       Y9, Y5, Y5
-	VPSLLVQ      laneBits<>+192(SB), Y8, Y9
+	VPSLLVQ      toSign<>+192(SB), Y8, Y9
 	VMASKMOVPD   192(AX)(DI*1), Y9, Y9
 	VADDPD       Y9, Y6, Y6
-	VPSLLVQ      laneBits<>+224(SB), Y8, Y8
+	VPSLLVQ      toSign<>+224(SB), Y8, Y8
 	VMASKMOVPD   224(AX)(DI*1), Y8, Y8
 	VADDPD       Y8, Y7, Y7
 	ADDQ         $0x08, R8
 	SUBQ         $0x01, R9
 	CMPQ         R9, $0x01
-	JGE          label15
+	JGE          label13
 
-label16:
+label14:
 	TESTQ   BX, BX
-	JNZ     label12
+	JNZ     label10
 	MOVQ    sum+0(FP), AX
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 32(AX)
@@ -312,9 +307,9 @@ TEXT ·relaxRowAVX2(SB), NOSPLIT, $0-24
 	VMOVUPD 224(AX), Y7
 	MOVQ    $0x00000040, BX
 	CMPQ    BX, $0x01
-	JL      label18
+	JL      label16
 
-label17:
+label15:
 	VBROADCASTSD (DX), Y8
 	VADDPD       (CX), Y8, Y9
 	VMINPD       Y9, Y0, Y0
@@ -336,9 +331,9 @@ label17:
 	ADDQ         $0x08, DX
 	SUBQ         $0x01, BX
 	CMPQ         BX, $0x01
-	JGE          label17
+	JGE          label15
 
-label18:
+label16:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 32(AX)
 	VMOVUPD Y2, 64(AX)
@@ -360,9 +355,9 @@ label18:
 	VMOVUPD 480(AX), Y7
 	MOVQ    $0x00000040, BX
 	CMPQ    BX, $0x01
-	JL      label20
+	JL      label18
 
-label19:
+label17:
 	VBROADCASTSD (DX), Y8
 	VADDPD       256(CX), Y8, Y9
 	VMINPD       Y9, Y0, Y0
@@ -384,9 +379,9 @@ label19:
 	ADDQ         $0x08, DX
 	SUBQ         $0x01, BX
 	CMPQ         BX, $0x01
-	JGE          label19
+	JGE          label17
 
-label20:
+label18:
 	VMOVUPD Y0, 256(AX)
 	VMOVUPD Y1, 288(AX)
 	VMOVUPD Y2, 320(AX)

@@ -2,13 +2,13 @@ package measure
 
 import (
 	"context"
-	"fmt"
+	"iter"
+	"math"
 	"math/bits"
+	"slices"
 
-	"atlasd/device"
 	"atlasd/internal/parallel"
 	"atlasd/network/graph"
-	"atlasd/network/internal/memory"
 )
 
 // chunk is a word of a row of the adjacency bit matrix that is not zero.
@@ -19,20 +19,26 @@ type chunk struct{ bits, word uint32 }
 type packed [][]chunk
 
 func packedBytes(size graph.Size) int {
-	return 8*min(2*size.Edges, size.Nodes*ceilDiv(size.Nodes, 32)) + (48+8*parallel.Workers())*size.Nodes
+	return 8*min(2*size.Edges, size.Nodes*ceilDiv(size.Nodes, 32)) + (48+10*parallel.Workers())*size.Nodes
 }
 
-func pack(g *graph.Graph) packed {
+// pack leaves out the neighbours that rank below the row's node.
+func pack(g *graph.Graph, rank []int32) packed {
 	rows := make(packed, g.Nodes())
 	parallel.Ranges(g.Nodes(), func(lo, hi int) {
-		most := 0
+		var free []chunk
+		kept := make([]int32, maxDegree(g))
 		for v := lo; v < hi; v++ {
-			most += min(g.Degree(v), ceilDiv(g.Nodes(), 32))
-		}
-		free := make([]chunk, most)
-		for v := lo; v < hi; v++ {
-			last, previous := -1, int32(-1)
+			count := 0
 			for _, w := range g.Row(v) {
+				kept[count] = w
+				count += int(uint32(rank[v]-rank[w]-1) >> 31) // 1 unless w ranks lower, without a branch
+			}
+			if len(free) < count {
+				free = make([]chunk, max(count, min(len(g.Neighbours), 1<<15)))
+			}
+			last, previous := -1, int32(-1)
+			for _, w := range kept[:count] {
 				last += int(min(w>>5-previous, 1))
 				free[last], previous = chunk{free[last].bits | 1<<(w&31), uint32(w >> 5)}, w>>5
 			}
@@ -40,6 +46,32 @@ func pack(g *graph.Graph) packed {
 		}
 	})
 	return rows
+}
+
+// rankByDegree gives each node a different rank, the hubs the highest.
+func rankByDegree(g *graph.Graph) []int32 {
+	next, rank, below := DegreeDistribution(g), make([]int32, g.Nodes()), 0
+	for degree, count := range next {
+		next[degree], below = below, below+count
+	}
+	for v := range rank {
+		rank[v] = int32(next[g.Degree(v)])
+		next[g.Degree(v)]++
+	}
+	return rank
+}
+
+// nodesOf yields the nodes of a row.
+func nodesOf(row []chunk) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for _, c := range row {
+			for rest := c.bits; rest != 0; rest &= rest - 1 {
+				if !yield(32*int(c.word) + bits.TrailingZeros32(rest)) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // spread writes a row into a bit set that is clear, and returns the function that clears it again.
@@ -54,160 +86,34 @@ func spread(set []uint32, row []chunk) (undo func()) {
 	}
 }
 
-// triangles counts the common neighbours of each edge's ends, walking the shorter of their rows.
+// triangles finds each triangle once, from its corners of the lowest and the middle rank.
 func (c cpu) triangles(ctx context.Context) ([]int64, error) {
-	rows, twice := pack(c.Graph), make([][]int64, parallel.Workers())
+	upward, words := pack(c.Graph, rankByDegree(c.Graph)), ceilDiv(c.Nodes(), 32)
+	parts := make([][]int64, parallel.Workers())
 	err := c.eachNode(ctx, func(worker int) func(int) {
-		around, counts := make([]uint32, ceilDiv(c.Nodes(), 32)), make([]int64, c.Nodes())
-		twice[worker] = counts
+		above, asTop, counts := make([]uint32, words), make([]uint8, 32*words), make([]int64, c.Nodes())
+		parts[worker] = counts
+		var higher []int
 		return func(u int) {
-			defer spread(around, rows[u])()
-			for _, v := range c.Row(u) {
-				if len(rows[v]) < len(rows[u]) || len(rows[v]) == len(rows[u]) && int(v) < u {
-					common := int64(countCommon(around, rows[v]))
+			defer spread(above, upward[u])()
+			higher = slices.AppendSeq(higher[:0], nodesOf(upward[u]))
+			for middles := range slices.Chunk(higher, math.MaxUint8) { // too few to overflow asTop
+				for _, v := range middles {
+					common := int64(countCommon(asTop, above, upward[v]))
 					counts[u] += common
 					counts[v] += common
+				}
+				for _, w := range higher {
+					counts[w], asTop[w] = counts[w]+int64(asTop[w]), 0
 				}
 			}
 		}
 	})
 	counts := make([]int64, c.Nodes())
-	for _, part := range twice {
+	for _, part := range parts {
 		for v, count := range part {
 			counts[v] += count
 		}
 	}
-	for v := range counts {
-		counts[v] /= 2 // two of a triangle's edges end at v
-	}
 	return counts, err
-}
-
-func (c cpu) neighbourhoodCloseness(ctx context.Context) ([]float64, error) {
-	most := maxDegree(c.Graph)
-	what := fmt.Sprintf("computing %v for a node of degree %d", StepLocalEfficiency, most)
-	if err := memory.Check(device.Host(), what, parallel.Workers()*most*ceilDiv(most, 8)); err != nil {
-		return nil, err
-	}
-	rows, closeness := pack(c.Graph), make([]float64, c.Nodes())
-	return closeness, c.eachNode(ctx, func(int) func(int) {
-		words := ceilDiv(c.Nodes(), 32)
-		n := neighbourhood{members: make([]uint32, words), before: make([]uint32, words)}
-		return func(v int) {
-			n.load(rows, v, c.Row(v))
-			for source := range n.size {
-				closeness[v] += n.closeness(source)
-			}
-		}
-	})
-}
-
-// neighbourhood is the bit matrix of the graph among one node's neighbours.
-type neighbourhood struct {
-	members []uint32 // a set of the whole graph's nodes
-	before  []uint32 // the number of members below each word of that set
-
-	size, words              int
-	matrix                   []uint64
-	unseen, frontier, sought []uint64
-}
-
-func (n *neighbourhood) row(i int) []uint64 { return n.matrix[i*n.words:][:n.words] }
-
-func (n *neighbourhood) load(rows packed, centre int, neighbours []int32) {
-	defer spread(n.members, rows[centre])()
-	n.size = 0
-	for _, c := range rows[centre] {
-		n.before[c.word] = uint32(n.size)
-		n.size += bits.OnesCount32(c.bits)
-	}
-	n.words = ceilDiv(n.size, 64)
-	n.matrix = cleared(n.matrix, n.size*n.words+1)
-	n.unseen, n.frontier, n.sought = cleared(n.unseen, n.words), cleared(n.frontier, n.words), cleared(n.sought, n.words)
-	for i, u := range neighbours {
-		extractCommon(n.matrix[i*n.words:], n.members, n.before, rows[u])
-	}
-	for _, c := range rows[centre] {
-		n.before[c.word] = 0
-	}
-}
-
-func cleared[T any](s []T, n int) []T { return append(s[:0], make([]T, n)...) }
-
-// closeness sums 1/distance from one member to the others.
-func (n *neighbourhood) closeness(source int) float64 {
-	found := 0
-	for i, word := range n.row(source) {
-		n.frontier[i], n.unseen[i] = word, ^word
-		found += bits.OnesCount64(word)
-	}
-	n.unseen[source/64] &^= 1 << (source % 64)
-	n.unseen[n.words-1] &= ^uint64(0) >> (64*n.words - n.size)
-	sum, left := float64(found), n.size-1-found
-	for distance := 2; found > 0 && left > 0; distance++ {
-		copy(n.sought, n.unseen)
-		found = left - n.expand(found, left)
-		for i, word := range n.sought {
-			n.frontier[i] = word &^ n.unseen[i]
-		}
-		sum, left = sum+float64(found)/float64(distance), left-found
-	}
-	return sum
-}
-
-// expand takes the frontier's neighbours out of the unseen, and returns how many are left.
-// In a dense neighbourhood a few rows of the frontier cover most members,
-// and it is then cheaper to ask each of the rest whether it touches the frontier.
-func (n *neighbourhood) expand(waiting, left int) int {
-	for waiting > 0 && left > 0 {
-		taken := 0
-		for i, word := range n.frontier { // one from each word, since close members cover the same ones
-			if word != 0 {
-				removeAll(n.unseen, n.row(64*i+bits.TrailingZeros64(word)))
-				n.frontier[i] = word & (word - 1)
-				taken++
-			}
-		}
-		before := left
-		waiting, left = waiting-taken, countAll(n.unseen)
-		if left < waiting && before-left <= taken {
-			return left - n.askUnseen()
-		}
-	}
-	return left
-}
-
-// askUnseen removes and counts the unseen members that touch the frontier.
-func (n *neighbourhood) askUnseen() (found int) {
-	for i, word := range n.unseen {
-		for ; word != 0; word &= word - 1 {
-			if intersect(n.frontier, n.row(64*i+bits.TrailingZeros64(word))) {
-				n.unseen[i] &^= word & -word
-				found++
-			}
-		}
-	}
-	return found
-}
-
-func removeAll(set, others []uint64) {
-	for i, word := range others[:len(set)] {
-		set[i] &^= word
-	}
-}
-
-func countAll(set []uint64) (count int) {
-	for _, word := range set {
-		count += bits.OnesCount64(word)
-	}
-	return count
-}
-
-func intersect(a, b []uint64) bool {
-	for i, word := range b[:len(a)] {
-		if a[i]&word != 0 {
-			return true
-		}
-	}
-	return false
 }

@@ -39,6 +39,16 @@ func TestNeighbourhoodsMatchTheDefinitions(t *testing.T) {
 	})
 }
 
+func TestCountsAboveAByte(t *testing.T) {
+	const nodes = 600
+	g := graphtest.Complete(nodes)
+	devicetest.Each(t, func(t *testing.T, dev *device.Device) {
+		clusters := must(Clustering(t.Context(), dev, g))
+		checkNear(t, "triangles", float64(clusters.Triangles), nodes*(nodes-1)*(nodes-2)/6, 0)
+		checkAllNear(t, "clustering", clusters.Local, slices.Repeat([]float64{1}, nodes), 0)
+	})
+}
+
 // The local efficiency of a node that is joined to all others is the global efficiency of the rest.
 func TestLocalEfficiencyOfAHub(t *testing.T) {
 	rest := graphtest.Uneven(1300, 6)

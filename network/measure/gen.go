@@ -77,22 +77,39 @@ func storeVectors(to operand.Mem, vectors []asm.Vec) {
 	}
 }
 
-func countCommon() {
-	asm.Begin("countCommonAVX2", "func(set []uint32, row [][2]uint32) int")
-	set, row, count := slice("set"), newCursor("row", 8), build.GP64()
-	build.XORQ(count, count)
-	for _, items := range []int{4, 1} {
-		row.while(items, func(chunk func(int) operand.Mem) {
-			for i := range items {
-				common := load32(chunk(i))
-				build.ANDL(set.Idx(load32(chunk(i).Offset(4)), 4), common.As32())
-				build.POPCNTQ(common, common)
-				build.ADDQ(common, count)
-			}
-		})
+// vectorOf loads a constant.
+func vectorOf(name string, words ...uint64) asm.Vec {
+	data := build.GLOBL(name, build.RODATA|build.NOPTR)
+	for i, word := range words {
+		build.DATA(8*i, operand.U64(word))
 	}
+	return loadVectors(data, 1)[0]
+}
+
+func countCommon() {
+	const ones, eachBit = 0x0101010101010101, 0x8040201008040201
+	asm.Begin("countCommonAVX2", "func(hits []uint8, set []uint32, row [][2]uint32) int")
+	hits, set, count := slice("hits"), slice("set"), build.GP64()
+	byteOfLane, bitOfLane := vectorOf("byteOfLane", 0, ones, 2*ones, 3*ones), vectorOf("bitOfLane", eachBit, eachBit, eachBit, eachBit)
+	build.XORQ(count, count)
+	newCursor("row", 8).while(1, func(chunk func(int) operand.Mem) {
+		common, word, lanes, sums := load32(chunk(0)), load32(chunk(0).Offset(4)), build.YMM(), build.YMM()
+		build.ANDL(set.Idx(word, 4), common.As32())
+		build.VMOVQ(common, lanes.AsX())
+		build.POPCNTQ(common, common)
+		build.ADDQ(common, count)
+
+		build.VPBROADCASTD(lanes.AsX(), lanes)
+		build.VPSHUFB(byteOfLane, lanes, lanes)
+		build.VPAND(bitOfLane, lanes, lanes)
+		build.VPCMPEQB(bitOfLane, lanes, lanes) // -1 for each bit
+		build.SHLQ(operand.Imm(5), word)
+		build.VMOVDQU(hits.Idx(word, 1), sums)
+		build.VPSUBB(lanes, sums, sums)
+		build.VMOVDQU(sums, hits.Idx(word, 1))
+	})
 	build.Store(count, build.ReturnIndex(0))
-	build.RET()
+	asm.End()
 }
 
 func extractCommon() {
@@ -146,7 +163,7 @@ func unite() {
 // add, without a branch, so that the loads of their values can overlap.
 func sumMarked() {
 	const vectors, stretch = 8, 64
-	laneBits := build.GLOBL("laneBits", build.RODATA|build.NOPTR)
+	toSign := build.GLOBL("toSign", build.RODATA|build.NOPTR)
 	for bit := range 4 * vectors {
 		build.DATA(8*bit, operand.U64(63-bit))
 	}
@@ -182,7 +199,7 @@ func sumMarked() {
 		build.SHLQ(operand.Imm(8), v)
 		for i, sum := range sums {
 			signs := build.YMM()
-			build.VPSLLVQ(laneBits.Offset(i*vectorBytes), sources, signs)
+			build.VPSLLVQ(toSign.Offset(i*vectorBytes), sources, signs)
 			build.VMASKMOVPD(values.Idx(v, 1).Offset(i*vectorBytes), signs, signs)
 			build.VADDPD(signs, sum, sum)
 		}

@@ -5,10 +5,13 @@ import "math/bits"
 // The loops in this file take most of the CPU's time. Each has a twin in AVX2.
 //go:generate go run gen.go
 
-// countCommonGo counts the nodes of the row that are in the set.
-func countCommonGo(set []uint32, row []chunk) (count int) {
+// countCommonGo counts the nodes of the row that are in the set, and adds 1 to the hits of each.
+func countCommonGo(hits []uint8, set []uint32, row []chunk) (count int) {
 	for _, c := range row {
-		count += bits.OnesCount32(c.bits & set[c.word])
+		for common := c.bits & set[c.word]; common != 0; common &= common - 1 {
+			hits[32*int(c.word)+bits.TrailingZeros32(common)]++
+			count++
+		}
 	}
 	return count
 }

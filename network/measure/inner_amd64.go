@@ -8,13 +8,13 @@ import (
 	"atlasd/internal/simd"
 )
 
-// The assembly checks no bounds. Its indices come from a graph's rows, which have been used with checks before.
+// The assembly checks no bounds. Its indices come from the rows of a valid graph.
 
-func countCommon(set []uint32, row []chunk) int {
+func countCommon(hits []uint8, set []uint32, row []chunk) int {
 	if !simd.Enabled {
-		return countCommonGo(set, row)
+		return countCommonGo(hits, set, row)
 	}
-	return countCommonAVX2(set, words(row))
+	return countCommonAVX2(hits, set, words(row))
 }
 
 func extractCommon(dst []uint64, set, before []uint32, row []chunk) {

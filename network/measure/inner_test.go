@@ -10,7 +10,7 @@ import (
 
 func TestVectorLoopsMatchTheirTwins(t *testing.T) {
 	g, random := graphtest.Uneven(500, 1), rand.New(rand.NewPCG(1, 1))
-	rows, sets, values, marked := pack(g), make([]sourceSet, g.Nodes()), make([]perSource, g.Nodes()), make([]uint32, g.Nodes())
+	rows, sets, values, marked := pack(g, make([]int32, g.Nodes())), make([]sourceSet, g.Nodes()), make([]perSource, g.Nodes()), make([]uint32, g.Nodes())
 	for v := range g.Nodes() {
 		for i := range sets[v] {
 			sets[v][i] = random.Uint64() & random.Uint64()
@@ -36,6 +36,7 @@ func TestVectorLoopsMatchTheirTwins(t *testing.T) {
 			united    [2]sourceSet
 			summed    [2]perSource
 			extracted [2][10]uint64
+			hits      [2][512]uint8
 		)
 		unite(&united[0], &sets[v], sets, g.Row(v))
 		uniteGo(&united[1], &sets[v], sets, g.Row(v))
@@ -43,8 +44,9 @@ func TestVectorLoopsMatchTheirTwins(t *testing.T) {
 		sumMarkedGo(&summed[1], values, marked, g.Row(v), marked[v])
 		extractCommon(extracted[0][:], members, before, rows[v])
 		extractCommonGo(extracted[1][:], members, before, rows[v])
-		if united[0] != united[1] || summed[0] != summed[1] || extracted[0] != extracted[1] || countCommon(members, rows[v]) != countCommonGo(members, rows[v]) {
-			t.Fatalf("node %d of degree %d: %v, %v, %v", v, g.Degree(v), united, summed, extracted)
+		counts := [2]int{countCommon(hits[0][:], members, rows[v]), countCommonGo(hits[1][:], members, rows[v])}
+		if united[0] != united[1] || summed[0] != summed[1] || extracted[0] != extracted[1] || counts[0] != counts[1] || hits[0] != hits[1] {
+			t.Fatalf("node %d of degree %d: %v, %v, %v, %v", v, g.Degree(v), united, summed, extracted, counts)
 		}
 	}
 }
