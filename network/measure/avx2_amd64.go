@@ -3,7 +3,7 @@
 package measure
 
 //go:noescape
-func countCommonAVX2(hits []uint8, set []uint32, row [][2]uint32) int
+func countCommonAVX2(hits []uint8, set []uint32, row [][2]uint32, next [][2]uint32) int
 
 //go:noescape
 func extractCommonAVX2(dst []uint64, set []uint32, before []uint32, row [][2]uint32)

@@ -2,18 +2,27 @@
 
 #include "textflag.h"
 
-// func countCommonAVX2(hits []uint8, set []uint32, row [][2]uint32) int
-// Requires: AVX, AVX2, POPCNT
-TEXT ·countCommonAVX2(SB), NOSPLIT, $0-80
-	MOVQ    hits_base+0(FP), AX
-	MOVQ    set_base+24(FP), CX
-	VMOVUPD byteOfLane<>+0(SB), Y0
-	VMOVUPD bitOfLane<>+0(SB), Y1
-	XORQ    DX, DX
-	MOVQ    row_base+48(FP), BX
-	MOVQ    row_len+56(FP), SI
-	CMPQ    SI, $0x01
-	JL      label2
+// func countCommonAVX2(hits []uint8, set []uint32, row [][2]uint32, next [][2]uint32) int
+// Requires: AVX, AVX2, MMX+, POPCNT
+TEXT ·countCommonAVX2(SB), NOSPLIT, $0-104
+	MOVQ       hits_base+0(FP), AX
+	MOVQ       set_base+24(FP), CX
+	VMOVUPD    byteOfLane<>+0(SB), Y0
+	VMOVUPD    bitOfLane<>+0(SB), Y1
+	XORQ       DX, DX
+	MOVQ       next_base+72(FP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 256(BX)
+	PREFETCHT0 320(BX)
+	PREFETCHT0 384(BX)
+	PREFETCHT0 448(BX)
+	MOVQ       row_base+48(FP), BX
+	MOVQ       row_len+56(FP), SI
+	CMPQ       SI, $0x01
+	JL         label2
 
 label1:
 	MOVLQZX      (BX), DI
@@ -36,7 +45,7 @@ label1:
 	JGE          label1
 
 label2:
-	MOVQ DX, ret+72(FP)
+	MOVQ DX, ret+96(FP)
 	VZEROUPPER
 	RET
 

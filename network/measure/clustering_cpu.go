@@ -98,8 +98,8 @@ func (c cpu) triangles(ctx context.Context) ([]int64, error) {
 			defer spread(above, upward[u])()
 			higher = slices.AppendSeq(higher[:0], nodesOf(upward[u]))
 			for middles := range slices.Chunk(higher, math.MaxUint8) { // too few to overflow asTop
-				for _, v := range middles {
-					common := int64(countCommon(asTop, above, upward[v]))
+				for i, v := range middles {
+					common := int64(countCommon(asTop, above, upward[v], upward[middles[min(i+2, len(middles)-1)]]))
 					counts[u] += common
 					counts[v] += common
 				}

@@ -88,10 +88,14 @@ func vectorOf(name string, words ...uint64) asm.Vec {
 
 func countCommon() {
 	const ones, eachBit = 0x0101010101010101, 0x8040201008040201
-	asm.Begin("countCommonAVX2", "func(hits []uint8, set []uint32, row [][2]uint32) int")
+	asm.Begin("countCommonAVX2", "func(hits []uint8, set []uint32, row, next [][2]uint32) int")
 	hits, set, count := slice("hits"), slice("set"), build.GP64()
 	byteOfLane, bitOfLane := vectorOf("byteOfLane", 0, ones, 2*ones, 3*ones), vectorOf("bitOfLane", eachBit, eachBit, eachBit, eachBit)
 	build.XORQ(count, count)
+	next := slice("next")
+	for line := range 8 {
+		build.PREFETCHT0(next.Offset(64 * line))
+	}
 	newCursor("row", 8).while(1, func(chunk func(int) operand.Mem) {
 		common, word, lanes, sums := load32(chunk(0)), load32(chunk(0).Offset(4)), build.YMM(), build.YMM()
 		build.ANDL(set.Idx(word, 4), common.As32())

@@ -10,11 +10,12 @@ import (
 
 // The assembly checks no bounds. Its indices come from the rows of a valid graph.
 
-func countCommon(hits []uint8, set []uint32, row []chunk) int {
+// countCommon also starts to fetch the row that will come next.
+func countCommon(hits []uint8, set []uint32, row, next []chunk) int {
 	if !simd.Enabled {
 		return countCommonGo(hits, set, row)
 	}
-	return countCommonAVX2(hits, set, words(row))
+	return countCommonAVX2(hits, set, words(row), words(next))
 }
 
 func extractCommon(dst []uint64, set, before []uint32, row []chunk) {

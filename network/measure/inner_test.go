@@ -44,7 +44,7 @@ func TestVectorLoopsMatchTheirTwins(t *testing.T) {
 		sumMarkedGo(&summed[1], values, marked, g.Row(v), marked[v])
 		extractCommon(extracted[0][:], members, before, rows[v])
 		extractCommonGo(extracted[1][:], members, before, rows[v])
-		counts := [2]int{countCommon(hits[0][:], members, rows[v]), countCommonGo(hits[1][:], members, rows[v])}
+		counts := [2]int{countCommon(hits[0][:], members, rows[v], nil), countCommonGo(hits[1][:], members, rows[v])}
 		if united[0] != united[1] || summed[0] != summed[1] || extracted[0] != extracted[1] || counts[0] != counts[1] || hits[0] != hits[1] {
 			t.Fatalf("node %d of degree %d: %v, %v, %v, %v", v, g.Degree(v), united, summed, extracted, counts)
 		}
