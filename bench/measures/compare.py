@@ -41,12 +41,17 @@ def rewired_assortativity(graph: igraph.Graph) -> float:
     return float(random.assortativity_degree())
 
 
+def leiden(graph: igraph.Graph) -> float:
+    return float(graph.community_leiden("modularity", n_iterations=10).modularity)
+
+
 @dataclass(frozen=True)
 class Measure:
     peer: Callable[[igraph.Graph], float]
     tolerance: float = 1e-8  # relative above 1
     may_exceed: bool = False
     speedup: float = 1
+    runs: int = 1  # of the peer, whose median value counts
 
 
 MEASURES = {
@@ -58,9 +63,7 @@ MEASURES = {
     "assortativity": Measure(lambda g: g.assortativity_degree()),
     "rewiring": Measure(rewired_assortativity, tolerance=0.02),
     "leading_eigenvector": Measure(lambda g: g.community_leading_eigenvector().modularity, tolerance=1e-3),
-    "leiden": Measure(
-        lambda g: g.community_leiden("modularity", n_iterations=10).modularity, tolerance=0.002, may_exceed=True
-    ),
+    "leiden": Measure(leiden, tolerance=0.002, may_exceed=True, runs=9),
 }
 
 
@@ -83,10 +86,11 @@ def read_edges(path: Path) -> tuple[int, Edges]:
 
 
 def time_peer(measure: Measure, graph: igraph.Graph) -> tuple[float, float]:
-    start, runs = time.process_time(), 0
-    while time.process_time() - start < LEAST_SECONDS:
-        value, runs = measure.peer(graph), runs + 1
-    return (time.process_time() - start) / runs, value
+    start = time.process_time()
+    values: list[float] = []
+    while len(values) < measure.runs or time.process_time() - start < LEAST_SECONDS:
+        values.append(measure.peer(graph))
+    return (time.process_time() - start) / len(values), float(np.median(values))
 
 
 def compare(name: str, program: Path, graph: igraph.Graph, encoded: bytes) -> bool:

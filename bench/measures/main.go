@@ -70,7 +70,7 @@ func compute(ctx context.Context, name string, g *graph.Graph) (float64, error) 
 		p, err := modularity.LeadingEigenvector(ctx, cpu, g, modularity.Options{})
 		return p.Q, err
 	case "leiden":
-		p, err := modularity.Leiden(ctx, cpu, g, modularity.Options{Starts: 1})
+		p, err := modularity.Leiden(ctx, cpu, g, modularity.Options{Starts: 3}) // as a large graph gets
 		return p.Q, err
 	}
 	return 0, fmt.Errorf("there is no measure %q", name)

@@ -49,15 +49,26 @@ func Assortativity(g *graph.Graph) float64 {
 
 	var covariance, variance float64
 	for v, degree := range degrees {
-		lower, sum := 0, int64(0)
-		for row := g.Row(v); lower < len(row) && int(row[lower]) < v; lower++ {
-			sum += int64(degrees[row[lower]])
-		}
+		lower, sum := sumBelow(degrees, g.Row(v), int32(v))
 		deviation := float64(degree) - mean
 		covariance += 2 * deviation * (float64(sum) - float64(lower)*mean)
 		variance += deviation * deviation * float64(degree)
 	}
 	return min(max(ratio(covariance, variance), -1), 1)
+}
+
+// sumBelow counts the nodes of a row that are below a limit, and sums their values.
+//
+//go:noinline
+func sumBelow(values, row []int32, limit int32) (count int, sum int64) {
+	for ; count+4 <= len(row) && row[count+3] < limit; count += 4 {
+		four := row[count:][:4]
+		sum += int64(values[four[0]] + values[four[1]] + values[four[2]] + values[four[3]])
+	}
+	for ; count < len(row) && row[count] < limit; count++ {
+		sum += int64(values[row[count]])
+	}
+	return count, sum
 }
 
 // Participation returns 1 - Σ (share of a node's strength that goes to a module)²

@@ -2,7 +2,9 @@
 
 package measure
 
-func countCommon(hits []uint8, set []uint32, row, _ []chunk) int { return countCommonGo(hits, set, row) }
+func countCommon(hits []uint8, set []uint32, row, _ []chunk) int {
+	return countCommonGo(hits, set, row)
+}
 
 func extractCommon(dst []uint64, set, before []uint32, row []chunk) {
 	extractCommonGo(dst, set, before, row)

@@ -14,30 +14,61 @@ import (
 )
 
 const (
-	maxIterations  = 8
-	maxRegroupings = 8
+	leastStarts = 3
+	// Each start takes a few iterations, and the best combination of the starts takes the rest.
+	startIterations = 2
+	finalIterations = 6
 	// Iterations end early when two in a row have each raised Q by less than this.
-	idleGain = 1e-5
+	idleGain       = 1e-5
+	maxRegroupings = 8
 )
 
 // Leiden maximises Q by the method of Traag, Waltman and van Eck (Scientific Reports 9:5233).
 // Its modules are connected. Each move depends on the one before, so it
 // runs on the host's cores whatever the device, and all devices give the same modules.
+//
+// Iterations never undo a poor choice of the large modules. So even a large graph gets several
+// starts, and the sets of nodes on which they agree are put together anew before the last iterations.
 func Leiden(ctx context.Context, _ *device.Device, g *graph.Graph, opts Options) (Partition, error) {
 	if err := cmp.Or(ctx.Err(), Check(device.Host(), g.Size())); err != nil {
 		return Partition{}, err
 	}
 	first := firstLevel(g)
-	return bestOf(g, opts, func(seed uint64) ([]int32, error) {
-		run := leiden{floats.Sum(first.strengths), rand.New(rand.NewPCG(seed, 0)), newTallies(g.Nodes())}
+	found, err := fromStarts(g, opts, leastStarts, func(seed uint64) ([]int32, error) {
 		module := identity(g.Nodes())
-		if g.Edges() > 0 {
-			run.converge(ctx, first, module, 2)
-			run.regroup(ctx, first, module)
-			run.converge(ctx, first, module, maxIterations)
-		}
+		newLeiden(first, seed).converge(ctx, first, module, startIterations)
 		return module, ctx.Err()
 	})
+	if err != nil {
+		return Partition{}, err
+	}
+	run, module := newLeiden(first, opts.Seed), found[0].Module
+	run.regroup(ctx, first, module, agreement(found))
+	run.converge(ctx, first, module, finalIterations)
+	if err := ctx.Err(); err != nil {
+		return Partition{}, err
+	}
+	return newPartition(g, module), nil
+}
+
+// agreement gives one label to the nodes that are together in all the partitions.
+func agreement(partitions []Partition) []int32 {
+	label := make([]int32, len(partitions[0].Module))
+	for _, p := range partitions {
+		firstNode := map[[2]int32]int32{}
+		for v, module := range p.Module {
+			both := [2]int32{label[v], module}
+			if _, seen := firstNode[both]; !seen {
+				firstNode[both] = int32(v)
+			}
+			label[v] = firstNode[both]
+		}
+	}
+	return label
+}
+
+func newLeiden(l level, seed uint64) leiden {
+	return leiden{floats.Sum(l.strengths), rand.New(rand.NewPCG(seed, 0)), newTallies(l.Nodes())}
 }
 
 // leiden is one start. Its methods return early, with modules that are valid but poor, when ctx ends.
@@ -49,20 +80,19 @@ type leiden struct {
 
 // converge iterates until Q stops rising.
 func (r leiden) converge(ctx context.Context, l level, module []int32, iterations int) {
-	for idle := 0; iterations > 0 && idle < 2; iterations-- {
+	for idle := 0; iterations > 0 && idle < 2 && l.Edges() > 0; iterations-- {
 		if idle++; r.iterate(ctx, l, module) >= idleGain {
 			idle = 0
 		}
 	}
 }
 
-// regroup breaks the modules into parts, and tries whether those can be put together in a better way.
-// Iterations never undo a poor choice of the large modules, and a start on the parts costs little.
-func (r leiden) regroup(ctx context.Context, l level, module []int32) {
-	part := r.refine(l, module, renumber(module))
+// regroup tries whether the parts of the modules can be put together in a better way.
+// It makes as many attempts as cost about one iteration on the whole graph.
+func (r leiden) regroup(ctx context.Context, l level, module, part []int32) {
 	coarse, best := l.coarsen(part, renumber(part), module, r.scratch)
 	most := coarse.quality(best, r.total)
-	for range min(l.Edges()/(4*coarse.Edges()+coarse.Nodes()), maxRegroupings) {
+	for range min(l.Edges()/(4*coarse.Edges()+coarse.Nodes()+1), maxRegroupings) {
 		other := identity(coarse.Nodes())
 		r.converge(ctx, coarse, other, 3)
 		if quality := coarse.quality(other, r.total); quality > most {

@@ -29,10 +29,12 @@ type Partition struct {
 // Options steer the random choices.
 type Options struct {
 	Seed uint64
-	// Starts is the number of runs of which the best is kept.
-	// With 0 it is chosen by the size of the graph, from 16 down to 1.
+	// Starts is the number of runs, up to 1,000; the result is at least as good as the best of them.
+	// With 0, the smaller the graph the more it gets, up to 16.
 	Starts int
 }
+
+const maxStarts = 1000
 
 // Q returns the modularity of a division, or 0 if the graph has no edges.
 // Modules are numbered from 0 and below the number of nodes.
@@ -102,33 +104,28 @@ func Check(dev *device.Device, size graph.Size) error {
 	return memory.Check(device.Host(), what, 4*size.Bytes()+solver)
 }
 
-// bestOf runs a method from several starts, side by side where that takes little memory.
-func bestOf(g *graph.Graph, opts Options, method func(seed uint64) ([]int32, error)) (Partition, error) {
-	if opts.Starts < 0 {
-		return Partition{}, fmt.Errorf("the number of starts cannot be %d", opts.Starts)
-	}
+// fromStarts runs a method from several starts, at least so many by default, and returns the results from the best down.
+func fromStarts(g *graph.Graph, opts Options, least int, method func(seed uint64) ([]int32, error)) ([]Partition, error) {
 	const budget, most = 1 << 17, 16
-	affordable := min(max(budget/(1+g.Edges()+4*g.Nodes()), 1), most)
-	starts, best := cmp.Or(opts.Starts, affordable), Partition{Q: -1}
-	for lo := 0; lo < starts; lo += affordable {
-		found := make([]Partition, min(affordable, starts-lo))
-		failures := make([]error, len(found))
-		parallel.For(len(found), func(_, i int) {
+	if opts.Starts < 0 || opts.Starts > maxStarts {
+		return nil, fmt.Errorf("the number of starts must be from 0 to %d, not %d", maxStarts, opts.Starts)
+	}
+	atOnce := min(max(budget/(1+g.Edges()+4*g.Nodes()), least), most)
+	found := make([]Partition, cmp.Or(opts.Starts, atOnce))
+	for lo := 0; lo < len(found); lo += atOnce {
+		failures := make([]error, min(atOnce, len(found)-lo))
+		parallel.For(len(failures), func(_, i int) {
 			var module []int32
 			if module, failures[i] = method(rand.NewPCG(opts.Seed, uint64(lo+i)).Uint64()); failures[i] == nil {
-				found[i] = newPartition(g, module)
+				found[lo+i] = newPartition(g, module)
 			}
 		})
 		if err := cmp.Or(failures...); err != nil {
-			return Partition{}, err
-		}
-		for _, p := range found {
-			if p.Q > best.Q {
-				best = p
-			}
+			return nil, err
 		}
 	}
-	return best, nil
+	slices.SortStableFunc(found, func(a, b Partition) int { return cmp.Compare(b.Q, a.Q) })
+	return found, nil
 }
 
 // newPartition numbers the modules by falling size, and equal ones by their lowest nodes.

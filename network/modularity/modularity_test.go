@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
 	gonum "gonum.org/v1/gonum/graph"
 	"gonum.org/v1/gonum/graph/community"
 	"gonum.org/v1/gonum/graph/simple"
@@ -43,15 +44,15 @@ func TestReferenceGraphs(t *testing.T) {
 	devicetest.Each(t, func(t *testing.T, dev *device.Device) {
 		for _, name := range graphtest.Names() {
 			known := graphtest.Reference(t, name)
-			plain := method(LeadingEigenvector).run(t, dev, known.Graph, Options{})
-			if want, given := known.Values["leading_eigenvector_dense.q"]; given && math.Abs(plain.Q-want) > 1e-6 {
-				t.Errorf("%s: plain Q is %v, want %v", name, plain.Q, want)
+			if want, given := known.Values["leading_eigenvector_dense.q"]; given {
+				if plain := method(LeadingEigenvector).run(t, dev, known.Graph, Options{}); math.Abs(plain.Q-want) > 1e-6 {
+					t.Errorf("%s: plain Q is %v, want %v", name, plain.Q, want)
+				}
 			}
-			for seed := range uint64(3) {
+			for seed := range uint64(min(4, 1+2000/known.Nodes())) {
 				refined := method(RefinedLeadingEigenvector).run(t, dev, known.Graph, Options{Seed: seed})
 				leiden := method(Leiden).run(t, dev, known.Graph, Options{Seed: seed})
-				t.Logf("%s: plain %.4f, refined %.4f, Leiden %.4f", name, plain.Q, refined.Q, leiden.Q)
-				if want, given := known.Values["newman2006_q"]; given && name != "pgp" && math.Abs(refined.Q-want) > 0.006 {
+				if want, given := known.Values["newman2006_q"]; given && math.Abs(refined.Q-want) > 0.006 {
 					t.Errorf("%s: refined Q is %v, and Newman's %v", name, refined.Q, want)
 				}
 				if median := known.Values["leiden.median_q"]; leiden.Q < median-0.002 {
@@ -161,15 +162,23 @@ func TestLargeSparseGraphsAreDivided(t *testing.T) {
 	})
 }
 
-func TestASeedRepeatsOn100000Nodes(t *testing.T) {
+func TestASeedRepeatsOnAnyNumberOfCores(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
-	g := graphtest.Planted(100_000, 400_000, 2, 0.8, 5)
-	eachMethod(t, func(t *testing.T, dev *device.Device, m method) {
-		runtime.GOMAXPROCS(1)
-		first := m.run(t, dev, g, Options{Seed: 7})
-		runtime.GOMAXPROCS(5)
-		if second := m.run(t, dev, g, Options{Seed: 7}); !reflect.DeepEqual(first, second) || first.Q < 0.35 {
-			t.Errorf("Q is %v and then %v", first.Q, second.Q)
+	devicetest.Each(t, func(t *testing.T, dev *device.Device) {
+		for name, c := range map[string]struct {
+			method
+			*graph.Graph
+		}{
+			"plain":   {LeadingEigenvector, graphtest.Planted(100_000, 400_000, 2, 0.8, 5)},
+			"refined": {RefinedLeadingEigenvector, graphtest.Planted(4000, 60_000, 6, 0.6, 5)},
+			"leiden":  {Leiden, graphtest.Planted(100_000, 200_000, 5000, 0.97, 5)},
+		} {
+			runtime.GOMAXPROCS(1)
+			first := c.run(t, dev, c.Graph, Options{Seed: 7})
+			runtime.GOMAXPROCS(5)
+			if second := c.run(t, dev, c.Graph, Options{Seed: 7}); !reflect.DeepEqual(first, second) || first.Q < 0.35 {
+				t.Errorf("%s: Q is %v and then %v", name, first.Q, second.Q)
+			}
 		}
 	})
 }
@@ -185,14 +194,47 @@ func TestLeidensModulesAreConnected(t *testing.T) {
 	}
 }
 
-func TestMoreStartsAreNeverWorse(t *testing.T) {
+func TestMoreStartsDoBetter(t *testing.T) {
 	g := graphtest.Random(300, 900, 6)
-	var found []float64
-	for _, starts := range []int{1, 4, 40} {
-		found = append(found, method(Leiden).run(t, device.Host(), g, Options{Starts: starts}).Q)
+	for name, m := range map[string]method{"refined": RefinedLeadingEigenvector, "leiden": Leiden} {
+		gained := 0.0
+		for seed := range uint64(4) {
+			gained += m.run(t, device.Host(), g, Options{seed, 20}).Q - m.run(t, device.Host(), g, Options{seed, 1}).Q
+		}
+		if gained <= 0 {
+			t.Errorf("%s: 20 starts gain %v", name, gained)
+		}
 	}
-	if !slices.IsSorted(found) || found[0] == found[2] {
-		t.Errorf("Q is %v", found)
+}
+
+// Each move of a pass must be the one that a search of all nodes by the definition of Q finds.
+func TestRefinementTakesTheBestMove(t *testing.T) {
+	g := graphtest.Weighted(graphtest.Uneven(3*blockNodes, 7), 1)
+	whole, side := group{g, identity(g.Nodes()), g.Strengths()}, make([]int32, g.Nodes())
+	for v := range side {
+		side[v] = int32(v % 2)
+	}
+	b, byStrength := newBisection(whole, slices.Clone(side), floats.Sum(whole.strengths)), make([]int32, g.Nodes())
+	order := make([]int, g.Nodes())
+	floats.Argsort(slices.Clone(whole.strengths), order)
+	for i, v := range order {
+		byStrength[i] = int32(v)
+	}
+	p, moved := b.newPass(byStrength), map[int]bool{}
+	for range blockNodes {
+		before, most := Q(g, side), math.Inf(-1)
+		for v := range side {
+			if side[v] ^= 1; !moved[v] {
+				most = max(most, Q(g, side)-before)
+			}
+			side[v] ^= 1
+		}
+		v, gain := p.bestMove()
+		p.try(v)
+		side[v], moved[int(v)] = side[v]^1, true
+		if claimed, real := 2*gain/b.total, Q(g, side)-before; math.Abs(claimed-most) > 1e-14 || math.Abs(real-most) > 1e-14 {
+			t.Fatalf("move %d claims %v and gains %v, but the best gains %v", len(moved), claimed, real, most)
+		}
 	}
 }
 

@@ -54,9 +54,13 @@ func (d *divider) run(ctx context.Context, g *graph.Graph, opts Options) (Partit
 	whole := group{g, identity(g.Nodes()), g.Strengths()}
 	d.total = floats.Sum(whole.strengths)
 	component, sizes := g.Components()
-	return bestOf(g, opts, func(seed uint64) ([]int32, error) {
+	found, err := fromStarts(g, opts, 1, func(seed uint64) ([]int32, error) {
 		return d.divideAll(ctx, g.Nodes(), whole.split(component, len(sizes)), seed)
 	})
+	if err != nil {
+		return Partition{}, err
+	}
+	return found[0], nil
 }
 
 // divideAll takes the groups of a generation side by side. It names each module by its lowest node.

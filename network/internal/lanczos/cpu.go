@@ -54,14 +54,24 @@ func (b *cpuBasis) multiply(dst, x []float64) {
 	g := b.Graph
 	tasks := 1 + len(g.Neighbours)/arcsPerTask
 	parallel.For(tasks, func(_, task int) {
-		for v, end := task*len(x)/tasks, (task+1)*len(x)/tasks; v < end; v++ {
-			if g.Weights == nil {
-				dst[v] = sumAt(x, g.Row(v)) - b.Diagonal[v]*x[v]
-			} else {
-				dst[v] = weightedSumAt(x, g.Row(v), g.RowWeights(v)) - b.Diagonal[v]*x[v]
+		lo, hi := task*len(x)/tasks, (task+1)*len(x)/tasks
+		if g.Weights == nil {
+			sumRows(dst[lo:hi], x, g.Offsets[lo:], g.Neighbours)
+		} else {
+			for v := lo; v < hi; v++ {
+				dst[v] = weightedSumAt(x, g.Row(v), g.RowWeights(v))
 			}
 		}
+		for v, diagonal := range b.Diagonal[lo:hi] {
+			dst[lo+v] -= diagonal * x[lo+v]
+		}
 	})
+}
+
+func sumRows(dst, x []float64, offsets, neighbours []int32) {
+	for v := range dst {
+		dst[v] = sumAt(x, neighbours[offsets[v]:offsets[v+1]])
+	}
 }
 
 // sumAt keeps four sums, so that each addition need not wait for the one before.
