@@ -175,27 +175,13 @@ struct Tile {
     int top = (blockIdx.z * BAND + blockIdx.x) * TILE, left = blockIdx.y * TILE;
     int lane = threadIdx.x % WARP, down = threadIdx.x / WARP / 2 * 64, across = threadIdx.x / WARP % 2 * 64;
 
-    // Multiplies the samples from lo up to hi, fetching each step while the one before is in use.
+    // Multiplies the samples from lo up to hi. Two warps read the same words at about the
+    // same time, and the cache serves that faster than staging them in shared memory.
     INLINE Products multiply(const Series &s, int lo, int hi) const {
-        constexpr int PARTS = STEP / 8, WORDS = TILE * PARTS; // 16-byte words of a node and of a side
-        const uint4 *rows = (const uint4 *)&s.half(top, lo), *columns = (const uint4 *)&s.half(left, lo);
+        constexpr int WORDS = TILE * STEP / 8; // of 16 bytes in a tile's step
+        const uint4 *rows = (const uint4 *)&s.half(top + down, lo) + lane, *columns = (const uint4 *)&s.half(left + across, lo) + lane;
         Products p = {};
-        __shared__ uint4 staged[2][2 * WORDS];
-        uint4 next[2 * PARTS];
-        auto fetch = [&] {
-#pragma unroll
-            for (int i = 0; i < PARTS; i++) next[i] = rows[i * TILE + threadIdx.x], next[PARTS + i] = columns[i * TILE + threadIdx.x];
-            rows += WORDS, columns += WORDS;
-        };
-        fetch();
-        for (int at = lo; at < hi; at += STEP) {
-            uint4 *stage = staged[at / STEP % 2];
-#pragma unroll
-            for (int i = 0; i < 2 * PARTS; i++) stage[i * TILE + threadIdx.x] = next[i];
-            __syncthreads();
-            if (at + STEP < hi) fetch();
-            p.addStep(stage + down * PARTS + lane, stage + WORDS + across * PARTS + lane);
-        }
+        for (int at = lo; at < hi; at += STEP, rows += WORDS, columns += WORDS) p.addStep(rows, columns);
         return p;
     }
 

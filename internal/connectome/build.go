@@ -55,10 +55,10 @@ type source interface {
 	Matrix(ctx context.Context, visit func(rows []float32) error) error
 }
 
-// build makes, measures and writes each network of an input.
-func (j *job) build(in *input) (*Summary, error) {
+// build makes and measures each network of an input, for a result that will lie in dir.
+func (j *job) build(in *input, dir string) (*Summary, error) {
 	rules := j.rules(in)
-	if err := j.checkBeforehand(in, rules); err != nil {
+	if err := j.checkBeforehand(in, rules, dir); err != nil {
 		return nil, err
 	}
 	j.step("construction")
@@ -66,29 +66,23 @@ func (j *job) build(in *input) (*Summary, error) {
 	if summary.ConstantNodes > 0 {
 		j.warn("%d of %d nodes are constant, and have no edges", summary.ConstantNodes, in.nodes())
 	}
-	src, seed, err := j.openSource(in, summary)
+	seed, err := j.openSource(in, summary)
 	if err != nil {
 		return nil, err
-	}
-	if pearson, ok := src.(*network.Pearson); ok {
-		defer pearson.Close()
 	}
 	for _, rule := range rules {
 		out := &output{job: j, in: in, seed: seed}
 		if len(rules) > 1 {
 			out.prefix = ruleName(rule, "-") + "_"
 		}
-		one, err := out.make(src, rule)
+		one, err := out.make(rule)
 		if err != nil {
 			return nil, err
 		}
 		summary.Networks = append(summary.Networks, one)
 	}
 	if j.Matrix {
-		j.step("matrix")
-		if err := j.writeMatrix(src, in.nodes()); err != nil {
-			return nil, err
-		}
+		j.writeMatrix(in.nodes())
 	}
 	if summary.Warnings = j.warnings; len(rules) == 1 {
 		summary.NetworkSummary, summary.Networks = &summary.Networks[0], nil
@@ -97,11 +91,12 @@ func (j *job) build(in *input) (*Summary, error) {
 	if err != nil {
 		return nil, err
 	}
-	return summary, atomicfile.WriteBytes(filepath.Join(j.dir, "summary.json"), content)
+	j.background("summary.json", func(path string) error { return atomicfile.WriteBytes(path, content) })
+	return summary, nil
 }
 
 // checkBeforehand refuses settings that do not suit the input, and densities that cannot be measured.
-func (j *job) checkBeforehand(in *input, rules []network.Rule) error {
+func (j *job) checkBeforehand(in *input, rules []network.Rule, dir string) error {
 	if in.kind == kindEdges && (len(j.givenRules()) > 0 || j.Matrix) {
 		return fmt.Errorf("the input is an %s, which takes no threshold or density and has no matrix; if it holds series, say so with --nodes-in", in.kind)
 	}
@@ -114,12 +109,22 @@ func (j *job) checkBeforehand(in *input, rules []network.Rule) error {
 			return err
 		}
 	}
+	if j.Matrix {
+		return checkDiskForMatrix(dir, in.nodes())
+	}
+	return nil
+}
+
+// checkDiskForMatrix asks about the nearest folder that exists.
+func checkDiskForMatrix(dir string, nodes int) error {
 	var disk syscall.Statfs_t
-	if j.Matrix && syscall.Statfs(j.dir, &disk) == nil {
-		need, free := 4*float64(in.nodes())*float64(in.nodes()), float64(disk.Bavail)*float64(disk.Bsize)
-		if need > free {
-			return fmt.Errorf("the matrix of %d nodes needs %.2f GB of disk, and %.2f GB are free", in.nodes(), need/1e9, free/1e9)
+	for ; syscall.Statfs(dir, &disk) != nil; dir = filepath.Dir(dir) {
+		if dir == filepath.Dir(dir) {
+			return nil
 		}
+	}
+	if need, free := 4*float64(nodes)*float64(nodes), float64(disk.Bavail)*float64(disk.Bsize); need > free {
+		return fmt.Errorf("the matrix of %d nodes needs %.2f GB of disk, and %.2f GB are free", nodes, need/1e9, free/1e9)
 	}
 	return nil
 }
@@ -130,26 +135,26 @@ type seedMap struct {
 	values []float64
 }
 
-// openSource returns nil for an edge list.
-func (j *job) openSource(in *input, summary *Summary) (src source, seed *seedMap, err error) {
+// openSource sets the job's source, and returns the seed if there is one.
+func (j *job) openSource(in *input, summary *Summary) (seed *seedMap, err error) {
 	switch in.kind {
 	case kindEdges:
-		return nil, nil, nil
+		return nil, nil
 	case kindMatrix:
-		src, err = network.FromMatrices(in.runs, j.average())
-		return src, nil, err
+		j.source, err = network.FromMatrices(in.runs, j.average())
+		return nil, err
 	}
 	switch summary.EdgeMeasure = j.Edges; {
 	case j.SeedAt != "":
 		if seed, err = j.mapSeed(in); err == nil {
-			src, summary.SeedNode = network.Star(seed.values, seed.node), &seed.node
+			j.source, summary.SeedNode = network.Star(seed.values, seed.node), &seed.node
 		}
 	case j.Edges == MIC:
-		src, err = network.MIC(j.ctx, j.dev, in.runs, mic.Options{})
+		j.source, err = network.MIC(j.ctx, j.dev, in.runs, mic.Options{})
 	default:
-		src, err = network.NewPearson(j.dev, in.runs, j.average())
+		j.source, err = network.NewPearson(j.dev, in.runs, j.average())
 	}
-	return src, seed, err
+	return seed, err
 }
 
 func (j *job) mapSeed(in *input) (seed *seedMap, err error) {
@@ -165,12 +170,12 @@ func (j *job) mapSeed(in *input) (seed *seedMap, err error) {
 	return seed, err
 }
 
-// writeMatrix needs the device, so it does not run in the background.
-func (j *job) writeMatrix(src source, nodes int) error {
-	return atomicfile.Write(filepath.Join(j.dir, "matrix.npy"), func(w io.Writer) error {
+// writeMatrix uses the device in the background, so no other work may follow.
+func (j *job) writeMatrix(nodes int) {
+	j.write("matrix.npy", func(w io.Writer) error {
 		if err := npy.WriteHeader[float32](w, []int{nodes, nodes}); err != nil {
 			return err
 		}
-		return src.Matrix(j.ctx, func(rows []float32) error { return npy.WriteValues(w, rows) })
+		return j.source.Matrix(j.ctx, func(rows []float32) error { return npy.WriteValues(w, rows) })
 	})
 }

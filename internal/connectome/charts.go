@@ -31,7 +31,7 @@ func ink(i int) color.Color {
 func newChart(title, x, y string) *plot.Plot {
 	p := plot.New()
 	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = title, x, y
-	p.Legend.Top, p.Legend.Left = true, true
+	p.Legend.Top = true
 	for _, style := range []*draw.TextStyle{&p.Title.TextStyle, &p.X.Label.TextStyle, &p.Y.Label.TextStyle, &p.X.Tick.Label, &p.Y.Tick.Label, &p.Legend.TextStyle} {
 		style.Font.Variant = "Sans"
 	}
@@ -85,7 +85,9 @@ func drawMotion(w io.Writer, c bold.Confounds, kept []int, scrubMM float64) erro
 	}
 	steps.Add(left)
 	steps.Legend.Add("left out", left)
-	steps.Y.Max *= 1.25 // room for the legend
+	for _, chart := range []*plot.Plot{shifts, turns, steps} {
+		chart.X.Max *= 1.11 // room for the legend
+	}
 	return writeCharts(w, 760, 190, shifts, turns, steps)
 }
 

@@ -34,18 +34,15 @@ func declaredSize(t *table.Table) (nodes, edges int) {
 	return -1, -1
 }
 
-// isEdgeList goes by a table's name, comment or header, or else by two or three
-// columns, of which the first two hold nothing but whole numbers, or nothing but text.
-func isEdgeList(path string, t *table.Table) bool {
+// saysEdgeList goes by a table's name, comment or header.
+func saysEdgeList(path string, t *table.Table) bool {
 	nodes, _ := declaredSize(t)
-	switch {
-	case nodes >= 0 || edgeFilePattern.MatchString(path):
-		return true
-	case t.Columns() < 2:
-		return false
-	case t.Names != nil && edgeHeaderPattern.MatchString(t.Names[0]+"|"+t.Names[1]):
-		return true
-	case t.Columns() > 3 || t.Rows() == 0:
+	return nodes >= 0 || edgeFilePattern.MatchString(path) || len(t.Names) >= 2 && edgeHeaderPattern.MatchString(t.Names[0]+"|"+t.Names[1])
+}
+
+// looksLikeEdgeList wants two or three columns, of which the first two hold whole numbers or text.
+func looksLikeEdgeList(t *table.Table) bool {
+	if t.Columns() < 2 || t.Columns() > 3 || t.Rows() == 0 {
 		return false
 	}
 	isText := func(column int) bool { _, err := t.Number(0, column); return err != nil && !t.Missing(0, column) }
@@ -73,6 +70,9 @@ func readEdges(path string, t *table.Table) (in *input, notes []string, err erro
 	nodes, declaredEdges := declaredSize(t)
 	if t.Rows() < declaredEdges {
 		return nil, nil, format.InFile(path, format.Errorf(format.ErrTruncated, "it holds %d of %d edges", t.Rows(), declaredEdges))
+	}
+	if !saysEdgeList(path, t) {
+		notes = append(notes, "it was taken as an edge list; --nodes-in says that it holds series")
 	}
 	in = &input{kind: kindEdges}
 	ends := make([]int32, 2*t.Rows())

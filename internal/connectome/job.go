@@ -16,10 +16,11 @@ import (
 	"atlasd/internal/atomicfile"
 	"atlasd/internal/pipeline"
 	"atlasd/internal/verdict"
+	"atlasd/network"
 	"atlasd/volume"
 )
 
-// job is the making of one folder. Files are written in the background while the work goes on.
+// job is the making of one folder. Once it has that folder, it writes files in the background.
 type job struct {
 	ctx context.Context
 	dev *device.Device
@@ -31,6 +32,7 @@ type job struct {
 	judgement verdict.Judgement
 	warnings  []string
 	runs      []RunSummary
+	source    source // nil for an edge list
 
 	dir     string
 	waiting []func() // files that came before there was a folder
@@ -110,11 +112,19 @@ func (j *job) write(name string, fill func(io.Writer) error) {
 	j.background(name, func(path string) error { return atomicfile.Write(path, fill) })
 }
 
-// finish waits for the files, and returns the work's error or else theirs.
-func (j *job) finish(err error) error {
+// finish waits for the files.
+func (j *job) finish() error {
 	j.step("write")
 	defer j.step("")
-	return cmp.Or(j.judge(err), j.writing.Wait())
+	return j.writing.Wait()
+}
+
+// close frees the device, once no file needs it.
+func (j *job) close() {
+	_ = j.writing.Wait() // finish reports this; only a panic comes here without it
+	if pearson, ok := j.source.(*network.Pearson); ok && pearson != nil {
+		pearson.Close()
+	}
 }
 
 // FromBOLD writes the network of a raw run into a folder that exists, given the
@@ -122,12 +132,13 @@ func (j *job) finish(err error) error {
 // says why; an error comes from the context, the GPU or the disk.
 func FromBOLD(ctx context.Context, dev *device.Device, run *volume.Volume, fit *pipeline.Alignment, s Settings, dir string) (verdict.Judgement, error) {
 	j := newJob(ctx, dev, s)
+	defer j.close()
 	j.begin(dir)
 	err := j.fromBOLD(run, fit)
 	if err != nil && ctx.Err() == nil && !device.IsFault(err) && !errors.As(err, new(*fs.PathError)) {
 		err = unusable{err}
 	}
-	err = j.finish(err)
+	err = cmp.Or(j.judge(err), j.finish())
 	return j.judgement, err
 }
 
@@ -146,6 +157,6 @@ func (j *job) fromBOLD(run *volume.Volume, fit *pipeline.Alignment) error {
 	if err != nil {
 		return err
 	}
-	_, err = j.build(in)
+	_, err = j.build(in, j.dir)
 	return err
 }

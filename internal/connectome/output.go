@@ -20,11 +20,11 @@ type output struct {
 	prefix string
 }
 
-func (o *output) make(src source, rule network.Rule) (NetworkSummary, error) {
+func (o *output) make(rule network.Rule) (NetworkSummary, error) {
 	summary, g := NetworkSummary{Prefix: o.prefix}, o.in.graph
-	if src != nil {
+	if o.source != nil {
 		o.step("construction")
-		made, err := src.Network(o.ctx, rule)
+		made, err := o.source.Network(o.ctx, rule)
 		if err != nil {
 			return summary, err
 		}

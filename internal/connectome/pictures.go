@@ -80,23 +80,26 @@ func (o *output) drawSeed(w io.Writer) error {
 	const shownShare = 0.1
 	sorted := slices.Sorted(slices.Values(o.seed.values))
 	lowest, highest := max(sorted[int((1-shownShare)*float64(len(sorted)))], 1e-3), sorted[max(len(sorted)-2, 0)]
-	centre := o.in.place.Centres()[o.seed.node]
+	centre, middle := o.in.place.Centres()[o.seed.node], o.middle()
 	image := o.in.place.Map(func(v int) float64 { return o.seed.values[v] })
 	return report.Figure{
 		Title: fmt.Sprintf("Seed at %.0f, %.0f, %.0f mm", centre[0], centre[1], centre[2]),
 		Notes: []string{fmt.Sprintf("The highest tenth by %s: %.2f is red, and %.2f pale yellow.", o.Edges, lowest, highest)},
-		Image: o.in.backdrop, Frame: geom.Translation(centre),
+		Image: o.in.backdrop, Frame: geom.Translation(middle), DepthMM: centre.Sub(middle),
 		Layers: []report.Layer{report.Heat(image, float32(lowest), float32(highest))},
 	}.WritePNG(w)
 }
 
+func (o *output) middle() (mean geom.Vec) {
+	for _, centre := range o.in.place.Centres() {
+		mean = mean.Add(centre.Scale(1 / float64(o.in.nodes())))
+	}
+	return mean
+}
+
 // drawSections draws a figure near the middle of the nodes, and again where the cortex's outer face shows.
 func (o *output) drawSections(w io.Writer, first report.Figure) error {
-	var middle geom.Vec
-	for _, centre := range o.in.place.Centres() {
-		middle = middle.Add(centre.Scale(1 / float64(o.in.nodes())))
-	}
-	first.Image, first.Frame = o.in.backdrop, geom.Translation(middle.Add(geom.Vec{-5, 0, 0}))
-	second := report.Figure{Image: first.Image, Frame: geom.Translation(middle.Add(geom.Vec{-42, -30, 28})), Layers: first.Layers}
+	first.Image, first.Frame, first.DepthMM = o.in.backdrop, geom.Translation(o.middle()), geom.Vec{-5, 0, 0}
+	second := report.Figure{Image: first.Image, Frame: first.Frame, DepthMM: geom.Vec{-42, -30, 28}, Layers: first.Layers}
 	return report.Sheet(w, first, second)
 }

@@ -60,7 +60,7 @@ func (r Request) Validate() error {
 	case !(r.FrameSeconds >= 0 && r.FrameSeconds <= longestFrameSeconds):
 		return fmt.Errorf("the time between volumes is %v s; give it in seconds", r.FrameSeconds)
 	}
-	return r.Settings.Validate()
+	return r.Settings.validate()
 }
 
 // Result is result.json.
@@ -78,7 +78,7 @@ type Result struct {
 }
 
 // Run reads the inputs and replaces the result in dir. The summary is nil if the verdict is failed.
-// An input that cannot be read is an error, and leaves an earlier result as it was.
+// An earlier result stays as it was until the new one has been computed.
 func Run(ctx context.Context, dev *device.Device, r Request, dir string) (*Result, *Summary, error) {
 	if err := r.Validate(); err != nil {
 		return nil, nil, err
@@ -88,27 +88,31 @@ func Run(ctx context.Context, dev *device.Device, r Request, dir string) (*Resul
 	}
 	start, j := time.Now(), newJob(ctx, dev, r.Settings)
 	j.onStep = r.OnStep
-	j.step("read")
-	in, readErr := j.read(r)
-	if readErr != nil && !errors.As(readErr, new(unusable)) {
-		return nil, nil, readErr
+	defer j.close()
+	summary, err := j.fromFiles(r, dir)
+	if err = j.judge(err); err != nil {
+		return nil, nil, err
 	}
-	var summary *Summary
 	result := &Result{Kind: "network", Device: dev.Kind(), Inputs: r.Inputs, NodesIn: r.NodesIn, Images: r.Images, Settings: r.Settings}
 	fill := func(staging string) error {
-		err := readErr
-		if j.begin(staging); err == nil {
-			summary, err = j.build(in)
-		}
-		return j.finish(err)
+		j.begin(staging)
+		return j.finish()
 	}
 	describe := func(h resultdir.Header) (any, error) {
 		j.timingsMS["total"] = milliseconds(start)
 		result.Header, result.Judgement, result.Warnings, result.TimingsMS = h, j.judgement, j.warnings, j.timingsMS
 		return result, nil
 	}
-	err := resultdir.NewWriter(dir).Publish(fill, describe)
-	return result, summary, err
+	return result, summary, resultdir.NewWriter(dir).Publish(fill, describe)
+}
+
+func (j *job) fromFiles(r Request, dir string) (*Summary, error) {
+	j.step("read")
+	in, err := j.read(r)
+	if err != nil {
+		return nil, err
+	}
+	return j.build(in, dir)
 }
 
 // read tells images from tables by the first input.
@@ -131,7 +135,7 @@ func (j *job) read(r Request) (*input, error) {
 	var group *input
 	for i, path := range r.Inputs {
 		j.enter(i, len(r.Inputs))
-		in, notes, err := readTable(path, r.NodesIn)
+		in, notes, err := readTable(path, r.NodesIn, len(j.givenRules()) > 0)
 		if err != nil {
 			return nil, err
 		}

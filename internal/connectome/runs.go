@@ -11,6 +11,7 @@ import (
 	"atlasd/internal/pipeline"
 	"atlasd/internal/verdict"
 	"atlasd/network"
+	"atlasd/register"
 	"atlasd/volume"
 )
 
@@ -51,10 +52,15 @@ const shortestFrameSeconds, longestFrameSeconds = 0.02, 30
 
 // rawRun corrects a run's motion and takes it to the atlas, given the fit of its first frame.
 func (j *job) rawRun(run *volume.Volume, fit *pipeline.Alignment) (cleanRun, error) {
+	const leastMatch = 0.9 // sound volumes, blurred, match by 0.99
 	j.step("motion")
 	movements, err := bold.Realign(j.ctx, j.dev, run)
 	if err != nil {
 		return cleanRun{}, err
+	}
+	unlike := slices.DeleteFunc(slices.Clone(movements), func(m register.Movement) bool { return m.Match >= leastMatch })
+	if 2*len(unlike) > len(movements) {
+		j.doubt("most volumes do not look like the first, against which motion is measured")
 	}
 	j.step("cleaning")
 	space := bold.NewSpace(fit, bold.Grid(fit.Atlas, j.VoxelMM))

@@ -101,7 +101,7 @@ func checkQuarters(t *testing.T, f folder) {
 }
 
 func readEdgesFile(path string) (*input, error) {
-	in, _, err := readTable(path, "")
+	in, _, err := readTable(path, "", false)
 	return in, err
 }
 

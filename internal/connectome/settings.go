@@ -60,8 +60,17 @@ func DaemonSettings() Settings {
 	return s
 }
 
-// Validate checks the settings as far as that can be done without the input.
+// Validate checks the settings for raw runs of the whole brain.
 func (s Settings) Validate() error {
+	const finestMICVoxelMM = 5
+	if s.Edges == MIC && s.Nodes == Voxels && s.SeedAt == "" && s.VoxelMM < finestMICVoxelMM {
+		return errors.New("there are too many pairs of voxels for MIC; choose regions as nodes, or a seed")
+	}
+	return s.validate()
+}
+
+// validate checks what holds for any input.
+func (s Settings) validate() error {
 	switch {
 	case s.Nodes != Voxels && s.Nodes != Regions:
 		return fmt.Errorf("nodes are %s or %s, not %q", Voxels, Regions, s.Nodes)

@@ -124,9 +124,12 @@ func (t *Table) withoutClock() {
 	}
 }
 
-// readTable reads series, a matrix or an edge list. A layout says that it is series.
-func readTable(path string, nodesIn Layout) (in *input, notes []string, err error) {
-	m, cells, err := readNumbers(path, func(t *table.Table) bool { return nodesIn == "" && isEdgeList(path, t) })
+// readTable reads series, a matrix or an edge list. A layout says that it is
+// series, and a threshold or density that it is no edge list unless it says so itself.
+func readTable(path string, nodesIn Layout, hasRule bool) (in *input, notes []string, err error) {
+	m, cells, err := readNumbers(path, func(t *table.Table) bool {
+		return nodesIn == "" && (saysEdgeList(path, t) || !hasRule && looksLikeEdgeList(t))
+	})
 	switch {
 	case err != nil:
 		return nil, nil, err

@@ -197,6 +197,10 @@ func TestAListOfDensitiesIsReplacedAsAWhole(t *testing.T) {
 	if stale := must(filepath.Glob(filepath.Join(got.dir, "density*"))); len(stale) > 0 {
 		t.Errorf("%v are left", stale)
 	}
+	r.SeedAt = "no such node"
+	if _, _, err := Run(t.Context(), device.Host(), r, got.dir); err == nil || got.text("result.json") == "" {
+		t.Error("a seed that does not exist passed")
+	}
 	own := filepath.Join(got.dir, "graph.edges")
 	if _, _, err := Run(t.Context(), device.Host(), quickRequest(own), got.dir); err == nil {
 		t.Error("a result was replaced by one made from its own file")
@@ -260,7 +264,7 @@ func FuzzEdgeList(f *testing.F) {
 		if err != nil {
 			return
 		}
-		isEdgeList("", cells)
+		looksLikeEdgeList(cells)
 		if in, _, err := readEdges("", cells); err == nil && in.graph.Validate() != nil {
 			t.Error(in.graph.Validate())
 		}

@@ -28,6 +28,8 @@ type Figure struct {
 	Image *volume.Volume
 	// Frame is rigid, and maps the view to the world: the planes pass through its origin, along its axes.
 	Frame geom.Affine
+	// DepthMM moves the sagittal, coronal and axial planes along the view's x, y and z, and keeps them centred.
+	DepthMM geom.Vec
 	// FieldMM is the width of a plane; 0 means 220.
 	FieldMM float64
 	// Pixels is the width of a plane in the picture; 0 means 440.
@@ -110,7 +112,7 @@ func (f Figure) drawPlanes(sheet *image.RGBA, pen *pen, top int) {
 	for i, axes := range [3][2]geom.Vec{{back, down}, {left, down}, {left, back}} {
 		corner := image.Pt(marginPixels+i*(f.pixels()+marginPixels), top)
 		planes[i] = &plane{
-			sheet: sheet, corner: corner, pixels: f.pixels(), centre: f.Frame.Column(3),
+			sheet: sheet, corner: corner, pixels: f.pixels(), centre: f.Frame.Column(3).Add(f.Frame.Column(i).Scale(f.DepthMM[i])),
 			right: f.Frame.ApplyLinear(axes[0]).Scale(pixelMM),
 			down:  f.Frame.ApplyLinear(axes[1]).Scale(pixelMM),
 		}
