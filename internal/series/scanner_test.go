@@ -3,10 +3,12 @@ package series
 import (
 	"errors"
 	"fmt"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"atlasd/geom"
 	"atlasd/internal/format/dicom/dicomtest"
 	"atlasd/internal/testenv"
 	"atlasd/volume"
@@ -91,6 +93,26 @@ func TestRealTransferSyntaxes(t *testing.T) {
 			mustMatch(t, images[0], filepath.Join(folder, "ref.nii.gz"))
 		} else if _, err := images[0].Volume(); !errors.Is(err, volume.ErrUnsupported) || !strings.Contains(err.Error(), refusal) {
 			t.Errorf("file %d: got %v, want %s refused", i+1, err, refusal)
+		}
+	}
+}
+
+// The reader and the tests' own writer could share a mistake, but not with dcm2niix.
+func TestMadeUpSeriesMatchDcm2niix(t *testing.T) {
+	dcm2niix := testenv.Program(t, "dcm2niix")
+	for _, frames := range []int{1, 3} {
+		for _, turn := range []geom.Vec{{}, {0, 1.5, 0}, {1.7, 0, 3}} {
+			v, in, out := dicomtest.Pattern(7, frames), t.TempDir(), t.TempDir()
+			v.WorldFromVoxel = geom.Rotation(turn).Mul(v.WorldFromVoxel)
+			dicomtest.Series{Volume: v, Number: 1}.Write(t, in)
+			if text, err := exec.Command(dcm2niix, "-f", "x", "-z", "n", "-o", out, in).CombinedOutput(); err != nil {
+				t.Fatalf("%v\n%s", err, text)
+			}
+			images, err := ReadAll(in)
+			if err != nil {
+				t.Fatal(err)
+			}
+			mustMatch(t, images[0], filepath.Join(out, "x.nii"))
 		}
 	}
 }

@@ -25,7 +25,6 @@ type rig struct {
 	mutex  sync.Mutex
 	events []Event
 	refuse func(Event) error
-	marks  int
 }
 
 // start runs a watcher whose waits are short for files and endless for series, unless config says otherwise.
