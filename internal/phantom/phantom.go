@@ -18,22 +18,30 @@ import (
 	"atlasd/volume"
 )
 
-const atlasMM, headMM = 4, 3
+const atlasMM, headMM, tinyMM = 4, 3, 8
 
 // Atlas returns the embedded atlas with voxels of 4 mm.
-var Atlas = sync.OnceValue(func() *atlas.Atlas {
-	full := must(atlas.Embedded())
+var Atlas = sync.OnceValue(func() *atlas.Atlas { return coarser(must(atlas.Embedded()), atlasMM) })
+
+// TinyAtlas has voxels of 8 mm, for tests that need hundreds of results and not good ones.
+var TinyAtlas = sync.OnceValue(func() *atlas.Atlas { return coarser(Atlas(), tinyMM) })
+
+func coarser(full *atlas.Atlas, spacingMM float64) *atlas.Atlas {
 	return &atlas.Atlas{
 		Name: full.Name, Regions: full.Regions, Head: full.Head,
-		Template: shrink(full.Template, atlasMM), Grey: shrink(full.Grey, atlasMM), White: shrink(full.White, atlasMM),
-		Mask: pick(full.Mask), Labels: pick(full.Labels),
+		Template: shrink(full.Template, spacingMM), Grey: shrink(full.Grey, spacingMM), White: shrink(full.White, spacingMM),
+		Mask: pick(full.Mask, spacingMM), Labels: pick(full.Labels, spacingMM),
 	}
-})
+}
 
 // WriteAtlas stores [Atlas] in a temporary folder, for --atlas. The folder's name makes the built-in targets apply.
-func WriteAtlas(t testing.TB) (dir string) {
+func WriteAtlas(t testing.TB) (dir string) { return write(t, Atlas()) }
+
+// WriteTinyAtlas does the same for [TinyAtlas].
+func WriteTinyAtlas(t testing.TB) (dir string) { return write(t, TinyAtlas()) }
+
+func write(t testing.TB, a *atlas.Atlas) (dir string) {
 	t.Helper()
-	a := Atlas()
 	dir = filepath.Join(t.TempDir(), a.Name)
 	err := os.Mkdir(dir, 0o777)
 	for name, v := range map[string]*volume.Volume{"template": a.Template, "mask": a.Mask, "head": a.Head, "labels": a.Labels, "grey": a.Grey, "white": a.White} {
@@ -54,6 +62,9 @@ func Head(seed uint64) *volume.Volume {
 	v.WorldFromVoxel = Pose(seed).Mul(v.WorldFromVoxel)
 	return v
 }
+
+// TinyHead is [Head] with the voxels of [TinyAtlas].
+func TinyHead(seed uint64) *volume.Volume { return shrink(Head(seed), tinyMM) }
 
 // Pose returns a rigid motion of up to 10 degrees and 20 mm on each axis.
 func Pose(seed uint64) geom.Affine {
@@ -78,9 +89,9 @@ func shrink(v *volume.Volume, spacingMM float64) *volume.Volume {
 	return must(filter.Shrink(device.Host().Upload(v), spacingMM, spacingMM/3).Download())
 }
 
-func pick(v *volume.Volume) *volume.Volume {
+func pick(v *volume.Volume, spacingMM float64) *volume.Volume {
 	same := transform.AffineMap(geom.Identity())
-	return must(transform.Resample(device.Host().Upload(v), filter.Coarser(v.Grid, atlasMM), same, transform.Nearest).Download())
+	return must(transform.Resample(device.Host().Upload(v), filter.Coarser(v.Grid, spacingMM), same, transform.Nearest).Download())
 }
 
 // must is for work on the embedded data and the CPU, which cannot fail.
