@@ -19,6 +19,7 @@ func (a *Alignment) figure(unwarp func(geom.Vec) geom.Vec) report.Figure {
 		Title: "Verdict: " + string(a.Verdict), Accent: accent(a.Verdict), Notes: a.Reasons,
 		Image: a.Scan, Frame: geom.Translation(a.Scan.Centre()),
 	}
+	f.Pixels = report.PixelsFor(a.Scan.Grid, a.Atlas.Grid())
 	if a.Route == "" {
 		return f
 	}

@@ -11,6 +11,7 @@ import (
 	"image/draw"
 	"image/png"
 	"io"
+	"math"
 
 	"atlasd/geom"
 	"atlasd/internal/parallel"
@@ -48,6 +49,17 @@ const (
 	defaultPixels  = 440
 	marginPixels   = 8
 )
+
+// PixelsFor returns the usual width of a plane, or less if even the finest of the grids has nothing to show at that.
+func PixelsFor(grids ...volume.Grid) int {
+	const pixelsPerVoxel = 4
+	finestMM := math.Inf(1)
+	for _, grid := range grids {
+		spacing := grid.SpacingMM()
+		finestMM = min(finestMM, spacing[0], spacing[1], spacing[2])
+	}
+	return int(min(max(pixelsPerVoxel*defaultFieldMM/finestMM, defaultPixels/4), defaultPixels))
+}
 
 // WritePNG draws the figure.
 func (f Figure) WritePNG(w io.Writer) error { return Sheet(w, f) }
