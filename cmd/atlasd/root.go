@@ -21,14 +21,19 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 finished with a verdict other th
 		newBenchCommand(),
 		newCARegisterCommand(),
 		newConvertCommand(),
-		newNetworkCommand(),
 		newDecodeCommand(),
+		newDemoCommand(),
 		newDoctorCommand(),
 		newEMRegisterCommand(),
 		newMICCommand(),
 		newMorphCommand(),
+		newNetworkCommand(),
 		newRegisterCommand(),
+		newServeCommand(),
+		newStatusCommand(),
+		newSubmitCommand(),
 		newTargetsCommand(),
+		newWorkerCommand(),
 	)
 	return root
 }

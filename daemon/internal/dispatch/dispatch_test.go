@@ -1,0 +1,240 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"atlasd/daemon/internal/event"
+	"atlasd/daemon/internal/job"
+	"atlasd/daemon/internal/queue"
+	"atlasd/daemon/internal/watch"
+	"atlasd/internal/pipeline"
+	"atlasd/internal/series"
+	"atlasd/internal/verdict"
+)
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+// rig is a dispatcher with a queue in memory, whose jobs the test does itself.
+type rig struct {
+	*Dispatcher
+	jobs, bypassed []job.Job
+	failure        error
+}
+
+func newRig(t *testing.T) *rig {
+	r := new(rig)
+	r.Dispatcher = must(Open(Options{
+		Queue: r, State: t.TempDir(), Root: t.TempDir(),
+		Observe: func(job.Job, job.News) {}, Bypass: func(j job.Job) { r.bypassed = append(r.bypassed, j) },
+	}))
+	return r
+}
+
+func (r *rig) Push(_ context.Context, _ queue.Lane, key string, message []byte) error {
+	if r.failure == nil && !slices.ContainsFunc(r.jobs, func(j job.Job) bool { return j.Key() == key }) {
+		r.jobs = append(r.jobs, must(job.Decode(message)))
+	}
+	return r.failure
+}
+
+func (r *rig) Depth(_ context.Context, lane queue.Lane) (n int, err error) {
+	for _, j := range r.jobs {
+		if j.Lane == lane {
+			n++
+		}
+	}
+	return n, r.failure
+}
+
+// scan returns one without files, which therefore never changes.
+func scan(id, name string, kind series.Kind, exam string) watch.Scan {
+	return watch.Scan{ID: id, Name: name, Info: series.Info{Kind: kind, Exam: exam}, Fingerprint: "1", Stamp: series.Digest()}
+}
+
+func (r *rig) accept(s watch.Scan) { check(r.Accept(context.Background(), s, job.Refusal{})) }
+
+// work does a job as a worker would. A scan's description is its verdict, if that is not ok.
+func (r *rig) work(i int, heard bool) {
+	j := r.jobs[i]
+	r.jobs = slices.Delete(r.jobs, i, i+1)
+	result := j.Done()
+	if result == nil {
+		v := verdict.OK
+		if j.Scan.Description != "" {
+			v = verdict.Verdict(j.Scan.Description)
+		}
+		result = must(pipeline.Refuse(pipeline.Job{Dir: j.Dir(), Origin: j.Origin()}, v, "made up").Write(context.Background()))
+	}
+	if heard {
+		r.Hear(context.Background(), j.News(event.JobDone).Giving(result))
+	}
+}
+
+func (r *rig) drain() {
+	for r.Reconcile(context.Background()); len(r.jobs) > 0; r.Reconcile(context.Background()) {
+		r.work(0, true)
+	}
+}
+
+func (r *rig) origin(name string) map[string]string {
+	return must(pipeline.ReadResult(filepath.Join(r.options.Root, name))).Origin
+}
+
+func TestPairingIsTheSameInAnyOrderAndAfterAnyLoss(t *testing.T) {
+	t1 := func(id, exam string, number int, v verdict.Verdict) watch.Scan {
+		s := scan(id, id, series.T1, exam)
+		s.Number, s.Description = number, string(v)
+		return s
+	}
+	scans := []watch.Scan{
+		t1("early", "a", 1, ""), t1("best", "a", 2, ""), t1("moved", "a", 3, verdict.Doubtful), t1("bad", "b", 1, verdict.Failed),
+		t1("stranger", "", 9, ""), scan("t2", "t2", series.T2, "a"), scan("run", "run", series.BOLD, "a"),
+		scan("other", "other", series.T2, "b"), scan("loose", "loose", series.T2, ""),
+	}
+	rapid.Check(t, func(c *rapid.T) {
+		r := newRig(t)
+		for _, s := range rapid.Permutation(scans).Draw(c, "order") {
+			r.accept(s)
+			for _, step := range rapid.SliceOfN(rapid.IntRange(0, 5), 0, 3).Draw(c, "steps") {
+				switch {
+				case step <= 2 && len(r.jobs) > 0:
+					r.work(rapid.IntRange(0, len(r.jobs)-1).Draw(c, "job"), step > 0)
+				case step == 3:
+					r.jobs = nil
+				case step == 4:
+					r.Dispatcher = must(Open(r.options))
+				case step == 5:
+					r.accept(s)
+				}
+			}
+		}
+		r.drain()
+		for name, want := range map[string]string{"t2": "best", "run": "best", "other": "", "loose": ""} {
+			if got := r.origin(name)["t1_job"]; got != want {
+				c.Errorf("%s went through %q", name, got)
+			}
+		}
+		if r.Unfinished() > 0 {
+			c.Errorf("%d jobs are unfinished", r.Unfinished())
+		}
+	})
+}
+
+func TestNamesThatCollideGetASuffixForGood(t *testing.T) {
+	r := newRig(t)
+	must(pipeline.Refuse(pipeline.Job{Dir: filepath.Join(r.options.Root, "theirs")}, verdict.Failed, "a command's").Write(t.Context()))
+	r.accept(scan("a", "x", series.T1, ""))
+	r.accept(scan("b", "x", series.T1, ""))
+	r.drain()
+	r.accept(scan("c", "x", series.T1, ""))
+	r.accept(scan("d", "theirs", series.T1, ""))
+	check(os.RemoveAll(filepath.Join(r.options.Root, "x")))
+	changed := scan("b", "x", series.T1, "")
+	changed.Fingerprint = "2"
+	r.accept(changed)
+	r.options.HashNames = true
+	r.accept(scan("e", "x", series.T1, ""))
+	var names []string
+	for _, j := range r.jobs {
+		names = append(names, fmt.Sprint(j.Name, " ", j.Revision))
+	}
+	if !slices.Equal(names, []string{"x_c 1", "theirs_d 1", "x_b 2", "e 1"}) {
+		t.Error(names)
+	}
+}
+
+func TestWorkIsNotRepeatedEvenWithoutTheState(t *testing.T) {
+	r := newRig(t)
+	for range 2 {
+		r.accept(scan("a", "a", series.T1, "exam"))
+		r.accept(scan("b", "b", series.T2, "exam"))
+		r.drain()
+		check(os.RemoveAll(r.options.State))
+	}
+	if a, b := r.origin("a"), r.origin("b"); a["revision"] != "1" || b["revision"] != "1" {
+		t.Error(a, b)
+	}
+}
+
+func TestABatchDoesNotTakeTheScannersLane(t *testing.T) {
+	r := newRig(t)
+	old, dicom := scan("old", "old", series.T1, ""), scan("dicom", "dicom", series.T1, "")
+	old.Backlog, dicom.Scanner = true, "mr1"
+	for _, s := range []watch.Scan{old, scan("a", "a", "", ""), scan("b", "b", "", ""), scan("c", "c", "", ""), dicom, scan("run", "run", series.BOLD, "")} {
+		r.accept(s)
+	}
+	r.Hear(t.Context(), r.jobs[1].News(event.JobTargets))
+	r.Hear(t.Context(), r.jobs[2].News(event.JobTargets))
+	r.accept(scan("next", "next", "", ""))
+	var lanes string
+	for _, j := range r.jobs {
+		lanes += string(j.Lane[0])
+	}
+	if lanes != "bssbsns" {
+		t.Error(lanes)
+	}
+}
+
+func TestScannersScanBypassesAQueueThatIsDown(t *testing.T) {
+	r := newRig(t)
+	r.failure = errors.New("down")
+	r.accept(scan("a", "a", series.T1, ""))
+	r.accept(scan("run", "run", series.BOLD, ""))
+	if len(r.bypassed) != 1 || r.Reconcile(t.Context()).QueueErr == nil {
+		t.Errorf("%d jobs bypassed the queue", len(r.bypassed))
+	}
+	r.failure = nil
+	if report := r.Reconcile(t.Context()); report.QueueErr != nil || len(r.jobs) != 2 {
+		t.Errorf("%d jobs were queued later: %+v", len(r.jobs), report)
+	}
+}
+
+func TestRetentionRemovesOnlyOldResultsOfWatchedScans(t *testing.T) {
+	r := newRig(t)
+	for _, name := range []string{"old", "shared", "fresh"} {
+		r.accept(scan(name, name+"/scan", series.T1, name))
+	}
+	r.drain()
+	r.options.Submitted = true
+	r.accept(scan("submitted", "submitted/scan", series.T1, ""))
+	r.drain()
+	root, elsewhere := r.options.Root, newRig(t)
+	elsewhere.accept(scan("linked", "scan", series.T1, ""))
+	elsewhere.drain()
+	check(os.Symlink(elsewhere.options.Root, root+"/linked"))
+	check(os.WriteFile(root+"/shared/scan/notes.txt", nil, 0o600))
+	for _, name := range []string{"old", "shared", "submitted", "linked"} {
+		check(os.Chtimes(filepath.Join(root, name, "scan", pipeline.ResultFile), time.Time{}, time.Now().Add(-2*time.Hour)))
+	}
+
+	removed := must(r.Expire(t.Context(), time.Now().Add(-time.Hour)))
+	var left []string
+	for _, path := range must(filepath.Glob(root + "/*/*/*")) {
+		left = append(left, must(filepath.Rel(root, path)))
+	}
+	want := []string{"fresh/scan/result.json", "linked/scan/result.json", "shared/scan/notes.txt", "submitted/scan/result.json"}
+	if !slices.Equal(removed, []string{"old", "shared"}) || !slices.Equal(left, want) || len(must(os.ReadDir(root))) != len(want) {
+		t.Errorf("removed %v, and left %v", removed, left)
+	}
+	if exams := must(os.ReadDir(r.ledger.exams)); len(exams) != 1 {
+		t.Errorf("%d exams are remembered", len(exams))
+	}
+}

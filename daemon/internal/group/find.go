@@ -1,0 +1,110 @@
+// Package group finds the scans that a researcher submits, and sums up their
+// results as one table and as BIDS derivatives.
+package group
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"atlasd/daemon/internal/confine"
+	"atlasd/daemon/internal/job"
+	"atlasd/daemon/internal/watch"
+	"atlasd/internal/series"
+)
+
+const (
+	descriptionFile = "dataset_description.json"
+	// resultsFolder holds the result folders of a BIDS dataset's scans, apart from the files with BIDS names.
+	resultsFolder = "results"
+)
+
+// Find returns the scans of files, folders and BIDS datasets, each once and
+// the T1s first. Only the jobs' Scan and Refusal are set.
+func Find(ctx context.Context, inputs []string, out string, rules series.Rules) ([]job.Job, error) {
+	var jobs []job.Job
+	seen := map[string]bool{}
+	for _, input := range inputs {
+		input, err := filepath.Abs(input)
+		if err != nil {
+			return nil, err
+		}
+		if (confine.Folders{out}).Hold(input) {
+			return nil, fmt.Errorf("%s lies in the folder for results", input)
+		}
+		found, err := findIn(ctx, input, rules)
+		if err != nil {
+			return nil, err
+		}
+		if len(found) == 0 {
+			return nil, fmt.Errorf("%s holds no scan", input)
+		}
+		for _, j := range found {
+			if !seen[j.ID()] && !isResult(j, out) {
+				seen[j.ID()], jobs = true, append(jobs, j)
+			}
+		}
+	}
+	if len(jobs) == 0 {
+		return nil, errors.New("there is no scan to submit")
+	}
+	rank := map[bool]int{false: 1}
+	slices.SortStableFunc(jobs, func(a, b job.Job) int { return cmp.Compare(rank[a.IsT1()], rank[b.IsT1()]) })
+	return jobs, nil
+}
+
+// isResult reports whether a scan is the output of an earlier submission, as when out lies below an input.
+func isResult(j job.Job, out string) bool {
+	return len(j.Scan.Files) > 0 && confine.Folders{out}.Hold(j.Scan.Files[0])
+}
+
+// findIn takes only the subjects of a BIDS dataset, and not its derivatives or source data.
+func findIn(ctx context.Context, input string, rules series.Rules) ([]job.Job, error) {
+	if _, err := os.Stat(filepath.Join(input, descriptionFile)); err != nil {
+		info, err := os.Stat(input)
+		if err != nil {
+			return nil, err
+		}
+		if info.IsDir() {
+			return list(input, input, rules)
+		}
+		return list(filepath.Dir(input), input, rules)
+	}
+	entries, err := os.ReadDir(input)
+	if err != nil {
+		return nil, err
+	}
+	var jobs []job.Job
+	for _, entry := range entries {
+		if !subjectFolder.MatchString(entry.Name()) {
+			continue
+		}
+		found, err := list(input, filepath.Join(input, entry.Name()), rules)
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return nil, err
+		}
+		for _, j := range found {
+			if datatype := path.Base(path.Dir(j.Scan.Name)); datatype == "anat" || datatype == "func" {
+				j.Scan.Name = path.Join(resultsFolder, j.Scan.Name)
+				jobs = append(jobs, j)
+			}
+		}
+	}
+	return jobs, nil
+}
+
+func list(root, input string, rules series.Rules) (jobs []job.Job, err error) {
+	ready, rejected, err := watch.List(root, input, rules)
+	for _, scan := range ready {
+		jobs = append(jobs, job.Job{Scan: scan})
+	}
+	for _, e := range rejected {
+		jobs = append(jobs, job.Job{Scan: e.Scan, Refusal: job.RefusalOf(e)})
+	}
+	return jobs, err
+}

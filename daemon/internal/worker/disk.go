@@ -1,0 +1,66 @@
+package worker
+
+import (
+	"errors"
+	"sync"
+	"syscall"
+	"time"
+
+	"atlasd/daemon/internal/job"
+	"atlasd/daemon/internal/queue"
+)
+
+func isFull(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG)
+}
+
+// disk holds work back while results cannot be written. A scanner's scan is
+// still aligned once, for its numbers, and now and then one job tries for room.
+type disk struct {
+	mu        sync.Mutex
+	fullSince time.Time
+	nextTry   time.Time
+	shown     map[string]bool // the keys of jobs that have given their numbers
+}
+
+func (d *disk) isFull() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return !d.fullSince.IsZero()
+}
+
+func (d *disk) admit(j job.Job) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.fullSince.IsZero() || j.Lane == queue.Scanner && !d.shown[j.Key()] {
+		return true
+	}
+	if time.Now().Before(d.nextTry) {
+		return false
+	}
+	d.delayNextTry()
+	return true
+}
+
+func (d *disk) delayNextTry() {
+	d.nextTry = time.Now().Add(min(time.Since(d.fullSince)/2+shortDelay/2, longDelay))
+}
+
+// note takes the outcome of a job, and reports whether the disk has thereby become full or free.
+func (d *disk) note(j job.Job, err error) (changed bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	wasFull := !d.fullSince.IsZero()
+	switch {
+	case err == nil:
+		d.fullSince, d.shown = time.Time{}, nil
+		return wasFull
+	case !isFull(err):
+		return false
+	case !wasFull:
+		d.fullSince, d.shown = time.Now(), map[string]bool{}
+	}
+	d.shown[j.Key()] = true
+	d.delayNextTry()
+	return !wasFull
+}
