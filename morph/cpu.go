@@ -31,7 +31,7 @@ func sideways(row, scratch []float32) (x0, x1 []float32) {
 }
 
 func (c *cpuSteps) describe(s *scene, mask *device.Image) {
-	c.filter(s.Size, tune.window, func(y, z int, out [3][]float32) {
+	c.filter(s.Size, window, func(y, z int, out [3][]float32) {
 		template := rowOf(s.template, y, z)
 		moments(out[0], out[1], out[2], template, template, s.gain, s.gain)
 		copy(out[2], rowOf(mask, y, z))
@@ -39,23 +39,23 @@ func (c *cpuSteps) describe(s *scene, mask *device.Image) {
 		copy(rowOf(s.mean, y, z), in[0])
 		variance, weight := rowOf(s.variance, y, z), rowOf(s.weight, y, z)
 		for x, mean := range in[0] {
-			variance[x], weight[x] = max(in[1][x]-mean*mean, 0), min(tune.maskGain*in[2][x], 1)
+			variance[x], weight[x] = max(in[1][x]-mean*mean, 0), min(max(2*(in[2][x]-leastInMask), 0), 1)
 		}
 	})
 }
 
 func (c *cpuSteps) correlate(d *descent) {
-	c.filter(d.Size, tune.window, func(y, z int, out [3][]float32) {
+	c.filter(d.Size, window, func(y, z int, out [3][]float32) {
 		moments(out[0], out[1], out[2], rowOf(d.warped, y, z), rowOf(d.template, y, z), d.scanGain, d.gain)
 	}, func(y, z int, in [3][]float32) {
 		factors(rowOf(d.scalar, y, z), rowOf(d.vector.MM[0], y, z), rowOf(d.vector.MM[1], y, z), rowOf(d.vector.MM[2], y, z),
-			in[0], in[1], in[2], rowOf(d.mean, y, z), rowOf(d.variance, y, z), rowOf(d.weight, y, z), tune.flat)
+			in[0], in[1], in[2], rowOf(d.mean, y, z), rowOf(d.variance, y, z), rowOf(d.weight, y, z), flatness)
 	})
 }
 
 func (c *cpuSteps) differentiate(d *descent, correlation, likelihood float32) {
 	atlasPerScan := d.scanGain / d.gain
-	c.filter(d.Size, tune.window, func(y, z int, out [3][]float32) {
+	c.filter(d.Size, window, func(y, z int, out [3][]float32) {
 		for i, factor := range d.vector.MM {
 			copy(out[i], rowOf(factor, y, z))
 		}
@@ -71,7 +71,7 @@ func (c *cpuSteps) differentiate(d *descent, correlation, likelihood float32) {
 
 func (c *cpuSteps) accelerate(d *descent, a adam) {
 	last := d.Size[0] - 1
-	c.filter(d.Size, tune.smoothing, func(y, z int, out [3][]float32) {
+	c.filter(d.Size, smoothing, func(y, z int, out [3][]float32) {
 		slope, warped := rowOf(d.scalar, y, z), rowOf(d.warped, y, z)
 		if last > 1 {
 			force(out[0][1:last], slope[1:], warped, warped[2:])

@@ -9,20 +9,24 @@ import (
 	"atlasd/geom"
 	"atlasd/internal/filter"
 	"atlasd/transform"
+	"atlasd/volume"
 )
 
-var tune = struct {
-	blur, marginMM, movingSpacing          float64
-	window, smoothing                      []float32
-	flat, maskGain                         float32
-	beta1, beta2, eps, step, endStep, clip float64
-	nearFold                               float32
-	stepAt, smoothAt                       map[float64]float64
-}{
-	blur: 0.5, marginMM: 8, movingSpacing: 1,
-	window: []float32{0.2, 0.2, 0.2, 0.2, 0.2}, smoothing: []float32{0.0545, 0.2442, 0.4026, 0.2442, 0.0545},
-	flat: 1e-9, maskGain: 2, beta1: 0.9, beta2: 0.99, eps: 1e-4, step: 0.3, endStep: 1, clip: 1, nearFold: 0.2,
-}
+var tune = struct{ b1, eps, step, ws float64 }{0.5, 0.15, 0.3, 0.07}
+
+// The filters of an iteration, along one axis. filter.cuh is built for their length.
+var (
+	window    = []float32{0.2, 0.2, 0.2, 0.2, 0.2}                // of the local correlation
+	smoothing = []float32{0.0545, 0.2442, 0.4026, 0.2442, 0.0545} // of the force: a Gaussian of one voxel
+)
+
+const (
+	// flatness is the product of two local variances below which a window counts as featureless.
+	flatness = 1e-9
+	// A window counts from this share inside the mask on, and in full half a window further in.
+	// Around a brain without its skull lies a dark rim, which would be drawn to the air around a scalp.
+	leastInMask = 0.3
+)
 
 // steps are the operations that each device has its own code for.
 type steps interface {
@@ -47,7 +51,6 @@ type descent struct {
 	scan, shrunk  *device.Image // shrunk is nil if the scan itself is sampled
 	scanFromAtlas geom.Affine
 	scanGain      float32
-	spacingMM     float64
 
 	warp                *transform.Warp
 	warped              *device.Image
@@ -67,13 +70,14 @@ func (m *Morpher) newDescent(spacingMM float64, scan *device.Image, scanFromAtla
 		return w
 	}
 	d := &descent{
-		scene: s, steps: m.steps, scan: scan, scanFromAtlas: scanFromAtlas, spacingMM: spacingMM,
+		scene: s, steps: m.steps, scan: scan, scanFromAtlas: scanFromAtlas,
 		warped: m.dev.NewImage(s.Grid), momentum: zeros(), variation: zeros(),
 		scalar: m.dev.NewImage(s.Grid), vector: transform.NewWarp(m.dev, s.Grid),
 	}
 	if spacing := s.SpacingMM(); isFinerThan(scan.Grid, min(spacing[0], spacing[1], spacing[2])) {
+		const scanSpacing = 0.75 // a little finer than the level, as interpolation blurs it again
 		spacingMM = min(spacing[0], spacing[1], spacing[2])
-		d.shrunk = filter.Shrink(scan, spacingMM*tune.movingSpacing, spacingMM*tune.blur)
+		d.shrunk = filter.Shrink(scan, spacingMM*scanSpacing, spacingMM*blurPerSpacing)
 	}
 	if start != nil {
 		d.warp = start.Onto(s.Grid)
@@ -124,11 +128,9 @@ func (d *descent) run(ctx context.Context, iterations int, w Weights) (correlati
 			correlation = local.mean()
 		}
 		d.steps.differentiate(d, float32(w.Correlation), float32(w.Likelihood))
-		a := adamAt(i, iterations)
-		a.step *= float32(cmp.Or(tune.stepAt[d.spacingMM], 1))
-		d.steps.accelerate(d, a)
+		d.steps.accelerate(d, adamAt(i))
 		d.warp.JacobianInto(d.scalar)
-		d.steps.update(d.vector, d.warp, d.scalar, regulariser{diffusionPerWeight * float32(w.Smoothness*cmp.Or(tune.smoothAt[d.spacingMM], 1)), tune.nearFold, float32(w.Jacobian) * 2 / tune.nearFold})
+		d.steps.update(d.vector, d.warp, d.scalar, regulariserFor(w, d.Grid))
 		d.warp, d.vector = d.vector, d.warp
 	}
 	return correlation, err
@@ -145,12 +147,11 @@ func (d *descent) run(ctx context.Context, iterations int, w Weights) (correlati
 type adam struct{ gainM, gainV, floor, step, limit float32 }
 
 // adamAt folds the correction for the start from 0 into the gains. Iterations count from 1.
-func adamAt(iteration, of int) adam {
+func adamAt(iteration int) adam {
 	gain := func(memory float64) float32 {
 		return float32((1 - memory) / (1 - math.Pow(memory, float64(iteration))))
 	}
-	step := tune.step * (1 + (tune.endStep-1)*float64(iteration)/float64(of))
-	return adam{gain(tune.beta1), gain(tune.beta2), float32(tune.eps), float32(step), float32(tune.step * tune.clip)}
+	return adam{gain(tune.b1), gain(0.99), float32(tune.eps), float32(tune.step), float32(tune.step)}
 }
 
 // regulariser holds the terms that look at the warp alone. With J the least
@@ -163,20 +164,26 @@ func adamAt(iteration, of int) adam {
 type regulariser struct{ diffusion, nearFold, urgency float32 }
 
 const (
-	diffusionPerWeight = 0.1
+	nearFold = 0.2
 	// Past 1/6 a voxel would overshoot the mean of its neighbours.
-	mostDiffusion = diffusionPerWeight * MostSmoothness
+	mostDiffusion = 0.15
 )
+
+// regulariserFor is stiffer on a coarse grid, where a wrong match does more harm.
+func regulariserFor(w Weights, grid volume.Grid) regulariser {
+	spacingMM := math.Cbrt(math.Abs(grid.WorldFromVoxel.Det()))
+	return regulariser{float32(min(tune.ws*w.Smoothness*math.Sqrt(spacingMM), mostDiffusion)), nearFold, float32(2 * w.Jacobian / nearFold)}
+}
 
 // unfold smooths the warp, which it takes over, wherever it is close to a fold.
 // It also returns the tally of the Jacobian within the mask.
 func (m *Morpher) unfold(warp *transform.Warp) (*transform.Warp, tally, error) {
-	const leastJacobian, mostRounds = 0.02, 200
+	const leastJacobian, mostRounds = 0.02, 60
 	jacobian := warp.Jacobian()
 	defer jacobian.Free()
 	var step *transform.Warp
 	defer func() { step.Free() }()
-	for range mostRounds {
+	for round := range mostRounds {
 		if all, err := m.steps.tally(jacobian, nil); err != nil || all.least > leastJacobian {
 			break
 		}
@@ -186,7 +193,7 @@ func (m *Morpher) unfold(warp *transform.Warp) (*transform.Warp, tally, error) {
 		for _, component := range step.MM {
 			component.Clear()
 		}
-		m.steps.update(step, warp, jacobian, regulariser{nearFold: 0.15, urgency: 10})
+		m.steps.update(step, warp, jacobian, regulariser{nearFold: nearFold + 0.02*float32(round), urgency: 10})
 		warp, step = step, warp
 		warp.JacobianInto(jacobian)
 	}

@@ -3,7 +3,7 @@
 
 #include "../internal/cuda/voxels.cuh"
 
-constexpr int RADIUS = 3, TAPS = 2 * RADIUS + 1;
+constexpr int RADIUS = 2, TAPS = 2 * RADIUS + 1;
 constexpr int TILE_X = 32, TILE_Y = 8;
 
 // Block (x, y, z) takes a tile through depth planes.

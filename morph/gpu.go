@@ -25,7 +25,7 @@ func vectorsOf(w *transform.Warp) cuda.Vectors {
 type gpuFilter struct {
 	size  cuda.Size
 	depth int32
-	taps  [7]float32
+	taps  [5]float32
 }
 
 var tuneBlocks = 8
@@ -36,22 +36,21 @@ func (g gpuSteps) filter(kernel string, size [3]int, taps []float32, args ...any
 	shape := cuda.Tiles(size, [3]int{32, 8, 1})
 	depth := max(2, shape.Grid[0]*shape.Grid[1]*size[2]/(tuneBlocks*g.stream.Info().Multiprocessors)+1)
 	shape.Grid[2] = (size[2] + depth - 1) / depth
-	f := gpuFilter{size: cuda.SizeOf(size), depth: int32(depth)}
-	copy(f.taps[(len(f.taps)-len(taps))/2:], taps)
+	f := gpuFilter{cuda.SizeOf(size), int32(depth), [5]float32(taps)}
 	g.stream.Launch(kernels.Kernel(kernel), shape, append([]any{f}, args...)...)
 }
 
 func (g gpuSteps) describe(s *scene, mask *device.Image) {
-	g.filter("describe", s.Size, tune.window, s.mean.Buffer(), s.variance.Buffer(), s.weight.Buffer(), s.template.Buffer(), mask.Buffer(), s.gain, tune.maskGain)
+	g.filter("describe", s.Size, window, s.mean.Buffer(), s.variance.Buffer(), s.weight.Buffer(), s.template.Buffer(), mask.Buffer(), s.gain, float32(leastInMask))
 }
 
 func (g gpuSteps) correlate(d *descent) {
-	g.filter("correlate", d.Size, tune.window, d.scalar.Buffer(), vectorsOf(d.vector),
-		d.warped.Buffer(), d.template.Buffer(), d.mean.Buffer(), d.variance.Buffer(), d.weight.Buffer(), d.scanGain, d.gain, tune.flat)
+	g.filter("correlate", d.Size, window, d.scalar.Buffer(), vectorsOf(d.vector),
+		d.warped.Buffer(), d.template.Buffer(), d.mean.Buffer(), d.variance.Buffer(), d.weight.Buffer(), d.scanGain, d.gain, float32(flatness))
 }
 
 func (g gpuSteps) differentiate(d *descent, correlation, likelihood float32) {
-	g.filter("differentiate", d.Size, tune.window, d.scalar.Buffer(), vectorsOf(d.vector),
+	g.filter("differentiate", d.Size, window, d.scalar.Buffer(), vectorsOf(d.vector),
 		d.warped.Buffer(), d.template.Buffer(), d.scanGain, d.gain, correlation*d.scanGain)
 	if atlasPerScan := d.scanGain / d.gain; likelihood > 0 {
 		g.stream.Launch(kernels.Kernel("addLikelihoodSlope"), cuda.Threads(d.Len(), 256), d.scalar.Buffer(), int32(d.Len()),
@@ -60,7 +59,7 @@ func (g gpuSteps) differentiate(d *descent, correlation, likelihood float32) {
 }
 
 func (g gpuSteps) accelerate(d *descent, a adam) {
-	g.filter("accelerate", d.Size, tune.smoothing, vectorsOf(d.vector), vectorsOf(d.momentum), vectorsOf(d.variation), d.scalar.Buffer(), d.warped.Buffer(), a)
+	g.filter("accelerate", d.Size, smoothing, vectorsOf(d.vector), vectorsOf(d.momentum), vectorsOf(d.variation), d.scalar.Buffer(), d.warped.Buffer(), a)
 }
 
 func (g gpuSteps) update(step, warp *transform.Warp, jacobian *device.Image, r regulariser) {

@@ -5,7 +5,7 @@
 using In = const float* __restrict__;
 using Out = float* __restrict__;
 
-KERNEL void TILED describe(Filter f, Out mean, Out variance, Out weight, In image, In mask, float gain, float maskGain) {
+KERNEL void TILED describe(Filter f, Out mean, Out variance, Out weight, In image, In mask, float gain, float leastInMask) {
     filterTile(
         f,
         [=](int3, int i) {
@@ -13,7 +13,7 @@ KERNEL void TILED describe(Filter f, Out mean, Out variance, Out weight, In imag
             return float3{value, value * value, mask[i]};
         },
         [=](int i, float3 local) {
-            mean[i] = local.x, variance[i] = fmaxf(local.y - local.x * local.x, 0), weight[i] = fminf(maskGain * local.z, 1);
+            mean[i] = local.x, variance[i] = fmaxf(local.y - local.x * local.x, 0), weight[i] = clamp(2 * (local.z - leastInMask), 0, 1);
         });
 }
 

@@ -29,14 +29,11 @@ type Weights struct {
 	Correlation float64
 	// Likelihood rewards the log-likelihood of the scan under a probabilistic atlas.
 	Likelihood float64
-	// Smoothness penalises the squared gradient of the displacement. It is at most [MostSmoothness].
+	// Smoothness penalises the squared gradient of the displacement. Past 2 it changes little.
 	Smoothness float64
 	// Jacobian adds to that penalty, and holds back the other terms, where the warp nears a fold.
 	Jacobian float64
 }
-
-// MostSmoothness is the largest weight at which an iteration is stable.
-const MostSmoothness = 1.5
 
 // Options steer one morph.
 type Options struct {
@@ -49,7 +46,7 @@ type Options struct {
 // DefaultOptions returns the settings for T1-weighted scans.
 func DefaultOptions() Options {
 	return Options{
-		Levels:  []Level{{4, 40}, {2, 30}, {1, 15}},
+		Levels:  []Level{{4, 50}, {2, 30}, {1, 12}},
 		Weights: Weights{Correlation: 1, Smoothness: 1, Jacobian: 1},
 	}
 }
@@ -149,8 +146,6 @@ func (m *Morpher) check(atlasFromScan geom.Affine, opts Options) error {
 		return errors.New("a morph needs at least one level")
 	case !(min(w.Correlation, w.Likelihood, w.Smoothness, w.Jacobian) >= 0) || math.IsInf(w.Correlation+w.Likelihood+w.Jacobian, 0):
 		return fmt.Errorf("the weights %+v must be finite and not negative", w)
-	case w.Smoothness > MostSmoothness:
-		return fmt.Errorf("the weight of smoothness is %g, and at most %g is stable", w.Smoothness, MostSmoothness)
 	case w.Likelihood > 0 && m.atlas.Likeliest == nil:
 		return errors.New("the log-likelihood needs a probabilistic atlas")
 	}

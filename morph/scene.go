@@ -30,6 +30,9 @@ func (s *scene) free() {
 	}
 }
 
+// blurPerSpacing is the width of the Gaussian under which an image is brought to a level.
+const blurPerSpacing = 0.4
+
 // meanLevel is the mean intensity of the brain for which the constants of the descent hold.
 const meanLevel = 0.75
 
@@ -87,11 +90,12 @@ func shrinkOwned(image *device.Image, spacingMM float64) *device.Image {
 		return image
 	}
 	defer image.Free()
-	return filter.Shrink(image, spacingMM, spacingMM*tune.blur)
+	return filter.Shrink(image, spacingMM, spacingMM*blurPerSpacing)
 }
 
 // regionAround returns the box of the mask's grid that holds the mask and a margin.
 func regionAround(mask *volume.Volume) (volume.Grid, bool) {
+	const marginMM = 6
 	type box struct{ lo, hi [3]int }
 	empty := box{lo: mask.Size}
 	boxes := slices.Repeat([]box{empty}, mask.Size[2]) // one for each plane
@@ -121,7 +125,7 @@ func regionAround(mask *volume.Volume) (volume.Grid, bool) {
 		if lo >= hi {
 			return region, false
 		}
-		margin := int(math.Ceil(tune.marginMM / spacing))
+		margin := int(math.Ceil(marginMM / spacing))
 		lo, hi = max(lo-margin, 0), min(hi+margin, mask.Size[axis])
 		origin[axis], region.Size[axis] = float64(lo), hi-lo
 	}

@@ -3,6 +3,8 @@ package register
 import (
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"atlasd/geom"
 )
 
@@ -24,6 +26,21 @@ func (m motion) affine() geom.Affine {
 	return geom.Translation(geom.Vec(m[shifts:turns])).Mul(geom.Rotation(geom.Vec(m[turns:scales]))).Mul(shape)
 }
 
+// plus returns m + factor·other.
+func (m motion) plus(other motion, factor float64) motion {
+	for k := range m {
+		m[k] += factor * other[k]
+	}
+	return m
+}
+
+// dot is an inner product, in mm² on the surface of the brain.
+func (m motion) dot(other motion) float64 {
+	return floats.Dot(m[:turns], other[:turns]) + brainRadiusMM*brainRadiusMM*floats.Dot(m[turns:], other[turns:])
+}
+
+const brainRadiusMM = 60
+
 // cube is a lattice of motions around rest. It has the layout of the struct Cube in search.cu.
 type cube struct {
 	step  [12]float32
@@ -33,7 +50,6 @@ type cube struct {
 // cubeOf returns the cube that goes one step to either side in the given kinds of parameter.
 // The step moves a point on the surface of the brain by about stepMM.
 func cubeOf(stepMM float32, kinds ...int) cube {
-	const brainRadiusMM = 60
 	var c cube
 	for _, kind := range kinds {
 		for k := kind; k < kind+3; k++ {

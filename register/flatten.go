@@ -49,7 +49,7 @@ func (l level) shrink(im *device.Image) *device.Image {
 func (s *Search) flatten(im *device.Image) (*pyramid, error) {
 	p := new(pyramid)
 	p.images[fine] = fine.shrink(im)
-	overview, err := fetch(filter.Shrink(p.images[fine], 8, 3))
+	overview, err := fetch(filter.Shrink(p.images[fine], 10, 3.5))
 	var bias coilBias
 	if err == nil {
 		bias, err = estimateBias(overview)

@@ -26,17 +26,6 @@ const (
 	flatVariance = 0.01
 )
 
-var (
-	sharpenings  = 4
-	tuneRobustMM = 4.0
-	tuneConf     = 2.0
-	tuneRelax    = 1.0
-	tuneBias     = 1.0
-	tuneRounds   = 20
-	tuneMask     = float32(0.3)
-	tuneContrast = 0.1
-)
-
 // patches are cubes of the template's fine level.
 type patches struct {
 	grid    volume.Grid // the template's, with a margin for the shifts
@@ -80,6 +69,7 @@ func (s *Search) newPatches(template, mask *volume.Volume, centre geom.Vec) (*pa
 
 // add takes the patch with that first voxel, with a weight that grows with its contrast and its share of the mask.
 func (p *patches) add(template, mask *volume.Volume, x, y, z int, centre geom.Vec) {
+	const leastInMask, fullContrast = 0.3, 0.1
 	var values [patchVoxels]float32
 	var mean, inMask, variance float32
 	for i := range values {
@@ -91,7 +81,7 @@ func (p *patches) add(template, mask *volume.Volume, x, y, z int, centre geom.Ve
 	for _, value := range values {
 		variance += (value - mean) * (value - mean)
 	}
-	if inMask <= tuneMask || variance <= flatVariance {
+	if inMask <= leastInMask || variance <= flatVariance {
 		return
 	}
 	for _, value := range values {
@@ -100,7 +90,7 @@ func (p *patches) add(template, mask *volume.Volume, x, y, z int, centre geom.Ve
 	const middle = (patchSide - 1) / 2.0
 	p.corners = append(p.corners, int32(p.grid.Index(x, y, z)))
 	p.centres = append(p.centres, template.WorldFromVoxel.Apply(geom.Vec{float64(x) + middle, float64(y) + middle, float64(z) + middle}).Sub(centre))
-	p.weights = append(p.weights, float64(min(4*(inMask-tuneMask), 1))*float64(variance-flatVariance)/(float64(variance)+tuneContrast))
+	p.weights = append(p.weights, float64(min(4*(inMask-leastInMask), 1))*float64(variance-flatVariance)/(float64(variance)+fullContrast))
 }
 
 // matchPatches returns nothing once the run has failed.
@@ -115,50 +105,63 @@ func (r *run) matchPatches(scanFromModel geom.Affine) (matches []patchMatch) {
 	return matches
 }
 
+// finish repeats the fit until the patches agree with it. Patches that are unsure
+// shift too little, so each step is lengthened by what the last one shows, as Barzilai and Borwein do.
 func (r *run) finish(scanFromModel geom.Affine) geom.Affine {
-	const settledMM = 0.005
-	for range tuneRounds {
+	const mostRounds, settledMM, mostGain = 30, 0.002, 6
+	gain := 1.0
+	var last motion
+	for round := range mostRounds {
 		step, ok := r.model.patches.fit(r.matchPatches(scanFromModel), r.DOF)
-		if !ok {
+		if !ok || step.dot(step) < settledMM*settledMM {
 			break
 		}
-		scanFromModel = constrain(scanFromModel.Mul(step), r.DOF)
-		if apartMM(step, geom.Identity()) < settledMM {
-			break
+		if change := last.plus(step, -1); round > 0 {
+			if gain *= last.dot(change) / change.dot(change); !(gain > 0) {
+				gain = mostGain / 2 // still on the way in
+			}
+			gain = min(max(gain, 1), mostGain)
 		}
+		scanFromModel, last = constrain(scanFromModel.Mul(motion{}.plus(step, gain).affine()), r.DOF), step
 	}
 	return scanFromModel
 }
 
 // shiftMM returns how far a patch would move, and the weight of its vote.
-func (p *patches) shiftMM(i int, m patchMatch) (geom.Vec, float64) {
-	var voxels geom.Vec
-	for axis := range voxels {
-		voxels[axis] = float64(m.shift[axis]) - tuneBias*float64(p.rest[i].shift[axis])
+func (p *patches) shiftMM(i int, m patchMatch) (shift geom.Vec, weight float64) {
+	const outlierMM = 2.5
+	axes, rest := &p.grid.WorldFromVoxel, &p.rest[i].shift
+	x, y, z := float64(m.shift[0]-rest[0]), float64(m.shift[1]-rest[1]), float64(m.shift[2]-rest[2])
+	squared := 0.0
+	for axis := range shift {
+		shift[axis] = axes[axis][0]*x + axes[axis][1]*y + axes[axis][2]*z
+		squared += shift[axis] * shift[axis]
 	}
-	shift := p.grid.WorldFromVoxel.ApplyLinear(voxels)
-	return shift, p.weights[i] * math.Pow(float64(m.best), tuneConf) / (1 + shift.Dot(shift)/(tuneRobustMM*tuneRobustMM))
+	return shift, p.weights[i] * float64(m.best*m.best) / (1 + squared/(outlierMM*outlierMM))
 }
 
 // fit returns the small map, of dof parameters, that best explains the shifts. It fails if too few patches match.
-func (p *patches) fit(matches []patchMatch, dof int) (geom.Affine, bool) {
-	const leastVotes = 5
+func (p *patches) fit(matches []patchMatch, dof int) (step motion, ok bool) {
+	const leastVotes = 2
 	// With a point written as (x, y, z, 1): the sums of point·pointᵀ and of shift·pointᵀ.
 	var moments, pull geom.Affine
 	for i, m := range matches {
 		shift, weight := p.shiftMM(i, m)
-		point := [4]float64{p.centres[i][0], p.centres[i][1], p.centres[i][2], 1}
-		for column, value := range point {
-			for row := range 4 {
-				moments[row][column] += weight * value * point[row]
-			}
-			for row := range 3 {
-				pull[row][column] += weight * value * shift[row]
-			}
+		x, y, z := p.centres[i][0], p.centres[i][1], p.centres[i][2]
+		add := func(row *[4]float64, factor float64) {
+			factor *= weight
+			row[0], row[1], row[2], row[3] = row[0]+factor*x, row[1]+factor*y, row[2]+factor*z, row[3]+factor
+		}
+		add(&moments[0], x)
+		add(&moments[1], y)
+		add(&moments[2], z)
+		add(&moments[3], 1)
+		for axis := range shift {
+			add(&pull[axis], shift[axis])
 		}
 	}
 	if moments[3][3] < leastVotes {
-		return geom.Affine{}, false
+		return step, false
 	}
 
 	slopes := motionSlopes()
@@ -169,17 +172,9 @@ func (p *patches) fit(matches []patchMatch, dof int) (geom.Affine, bool) {
 			normal.SetSym(k, l, innerProduct(slopes[k].Mul(moments), slopes[l]))
 		}
 	}
-	var (
-		factors mat.Cholesky
-		step    motion
-	)
-	if !factors.Factorize(normal) || factors.SolveVecTo(mat.NewVecDense(dof, step[:dof]), right) != nil {
-		return geom.Affine{}, false
-	}
-	for k := range step {
-		step[k] *= tuneRelax
-	}
-	return step.affine(), true
+	var factors mat.Cholesky
+	ok = factors.Factorize(normal) && factors.SolveVecTo(mat.NewVecDense(dof, step[:dof]), right) == nil
+	return step, ok
 }
 
 // motionSlopes returns the derivative of [motion.affine] by each parameter, at rest.

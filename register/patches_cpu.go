@@ -104,8 +104,8 @@ func sharpen(fit float32) float32 {
 	if fit < 0.1 { // its power would be a denormal number, which is slow
 		return 0
 	}
-	for range sharpenings {
-		fit *= fit
-	}
-	return fit
+	fit *= fit
+	fit *= fit
+	fit *= fit
+	return fit * fit
 }

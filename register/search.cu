@@ -116,7 +116,7 @@ struct Match {
 
 // A block takes one patch, and a thread the shifts of one row along x.
 KERNEL void matchPatches(Match* __restrict__ matches, const int* __restrict__ corners, const float* __restrict__ values,
-                         const float* __restrict__ scan, Size size, int anyContrast, int sharpenings) {
+                         const float* __restrict__ scan, Size size, int anyContrast) {
     __shared__ float window[WINDOW * WINDOW][WINDOW + 1], patch[PATCH * PATCH][PATCH];
     bool outside = false;
     for (int i = threadIdx.x; i < WINDOW * WINDOW * WINDOW; i += blockDim.x) {
@@ -147,7 +147,7 @@ KERNEL void matchPatches(Match* __restrict__ matches, const int* __restrict__ co
             float sum = sums[x] + sums[x + 1] + sums[x + 2] + sums[x + 3];
             float spread = squares[x] + squares[x + 1] + squares[x + 2] + squares[x + 3] - sum * sum / (PATCH * PATCH * PATCH);
             float fit = products[x] * products[x] / (spread + FLAT_VARIANCE), weight = fit < 0.1f ? 0 : fit;
-            for (int i = 0; i < sharpenings; i++) weight *= weight;
+            for (int i = 0; i < 4; i++) weight *= weight;
             m.best = fmaxf(m.best, fit);
             if (x == REACH && y == REACH && z == REACH) m.inPlace = fit;
             m.shift = m.shift + weight * toFloat({x - REACH, y - REACH, z - REACH});

@@ -52,7 +52,7 @@ var (
 		{medium, 1024, singleCubes(3), 6, 4},
 	}
 	brainStages = []stage{
-		{medium, 2048, singleCubes(2), 6, 2},
+		{medium, 2048, singleCubes(2), 6, 3},
 		{fine, 2048, []cube{cubeOf(1.5, shifts, turns), cubeOf(1.5, scales, shears)}, 3, 1},
 	}
 	likelihoodStepsMM = []float32{1, 0.5, 0.25, 0.12, 0.06, 0.03}
@@ -185,13 +185,8 @@ func (r *run) raiseLikelihood(a geom.Affine) geom.Affine {
 }
 
 func (r *run) judge(scanFromModel geom.Affine) Quality {
-	var q Quality
-	brain, covers := r.model.brain, sample.Covers(r.scan.Grid)
-	for _, p := range brain.points[:outlinePoints] {
-		if covers(scanFromModel.Apply(p)) {
-			q.Coverage += 1.0 / outlinePoints
-		}
-	}
+	brain := r.model.brain
+	q := Quality{Coverage: r.coverage(scanFromModel)}
 	agreement := func(energy Energy) float64 {
 		for _, w := range r.best(brain.cloud(fine, brainPoints, energy), r.levels.images[fine], []*start{{Affine: scanFromModel}}, cube{}) {
 			return -float64(w.energy)
@@ -202,4 +197,19 @@ func (r *run) judge(scanFromModel geom.Affine) Quality {
 	q.Information = agreement(MutualInformation) / max(q.Coverage, 0.01)
 	q.PatchMatch, q.PatchShiftMM = r.model.patches.summarise(r.matchPatches(scanFromModel))
 	return q
+}
+
+// coverage counts a part of the scan that has been filled with zeros as missing too.
+func (r *run) coverage(scanFromModel geom.Affine) float64 {
+	image, err := r.levels.images[medium].Download()
+	if r.err = cmp.Or(r.err, err); r.err != nil {
+		return 0
+	}
+	read, covered := sample.Nearest(image), 0
+	for _, p := range r.model.brain.points[:outlinePoints] {
+		if read(scanFromModel.Apply(p)) > 2*flatFloor {
+			covered++
+		}
+	}
+	return float64(covered) / outlinePoints
 }

@@ -97,6 +97,6 @@ func (g *gpuSearch) match(p *patches, scan *device.Image, anyContrast bool) ([]p
 		either = 1
 	}
 	g.stream.Launch(searchKernels.Kernel("matchPatches"), cuda.Blocks(matches.Len(), 64),
-		matches, g.corners, g.patches, scan.Buffer(), cuda.SizeOf(scan.Size), either, int32(sharpenings))
+		matches, g.corners, g.patches, scan.Buffer(), cuda.SizeOf(scan.Size), either)
 	return matches.Read()
 }
