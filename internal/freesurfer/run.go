@@ -118,7 +118,7 @@ func (in *Inputs) morphOptions() morph.Options {
 		opts.Weights.Likelihood = likelihoodWeight
 	}
 	if in.job.smoothness > 0 {
-		opts.Weights.Smoothness = min(opts.Weights.Smoothness*in.job.smoothness, morph.MostSmoothness)
+		opts.Weights.Smoothness = min(opts.Weights.Smoothness*in.job.smoothness, 2)
 	}
 	// As in FreeSurfer, it is the coarse levels that are left out.
 	if n := in.job.levels; n > 0 && n < len(opts.Levels) {
