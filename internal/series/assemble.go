@@ -20,7 +20,7 @@ const maxValues = 1 << 31
 func (im *Image) assemble(volumes []wholeVolume) (*volume.Volume, error) {
 	first := volumes[0].layer
 	order := im.voxelOrder(first.grid())
-	grid := order.apply(first.grid())
+	grid := asStored(order.apply(first.grid()))
 	if err := checkSize(grid, len(volumes)); err != nil {
 		return nil, err
 	}
@@ -47,6 +47,16 @@ func (im *Image) assemble(volumes []wholeVolume) (*volume.Volume, error) {
 		v.Warnings = append(v.Warnings, fmt.Sprintf("the slices are sheared by %.2g degrees; they are used as they lie", stored.ShearDegrees()))
 	}
 	return v, nil
+}
+
+// asStored rounds a grid as a NIfTI header does, so that a series and its conversion give the same bytes.
+func asStored(grid volume.Grid) volume.Grid {
+	for i, row := range grid.WorldFromVoxel {
+		for j, value := range row {
+			grid.WorldFromVoxel[i][j] = float64(float32(value))
+		}
+	}
+	return grid
 }
 
 func checkSize(grid volume.Grid, frames int) error {
