@@ -5,12 +5,14 @@ import (
 	"errors"
 	"time"
 
+	"atlasd/atlas"
 	"atlasd/device"
 	"atlasd/geom"
 	"atlasd/internal/verdict"
 	"atlasd/morph"
 	"atlasd/register"
 	"atlasd/transform"
+	"atlasd/volume"
 )
 
 // Options say how far to align. The zero value is a full affine and a morph.
@@ -41,6 +43,10 @@ type fit struct {
 	timings Timings
 }
 
+func newFit(scan *volume.Volume, a *atlas.Atlas) *fit {
+	return &fit{Alignment: &Alignment{Judgement: verdict.New(), Scan: scan, Atlas: a, AtlasFromScan: geom.Identity()}}
+}
+
 func (f *fit) free() {
 	f.image.Free()
 	f.warp.Free()
@@ -48,7 +54,7 @@ func (f *fit) free() {
 
 func (e *Engine) fit(ctx context.Context, scan *Scan, opts Options) (*fit, error) {
 	before := scan.judge()
-	f := &fit{Alignment: &Alignment{Judgement: verdict.New(), Scan: scan.Frame(0), Atlas: e.atlas, AtlasFromScan: geom.Identity()}}
+	f := newFit(scan.Frame(0), e.atlas)
 	if before.Verdict != verdict.Failed {
 		f.image = e.dev.Upload(f.Scan)
 		if err := e.route(ctx, f, scan.Contrast, opts); errors.Is(err, register.ErrEmpty) {
@@ -62,24 +68,39 @@ func (e *Engine) fit(ctx context.Context, scan *Scan, opts Options) (*fit, error
 	return f, nil
 }
 
-// route takes the way to the atlas that suits the contrast.
+// way is one method of aligning a scan.
+type way func(context.Context, *fit, Options) error
+
+// ways lists the methods that may suit a scan, the likeliest first.
+func (e *Engine) ways(contrast Contrast, opts Options) []way {
+	switch {
+	case e.pairwise && opts.DOF == 6:
+		// Two scans of one person, probably. A correlation between unlike contrasts can look fair and be off.
+		return []way{e.fitAnyContrast, e.fitAlike}
+	case e.pairwise, contrast == Unknown:
+		return []way{e.fitAlike, e.fitAnyContrast}
+	case contrast == T1:
+		return []way{e.fitAlike}
+	}
+	return []way{e.fitAnyContrast}
+}
+
+// route tries the ways until one is ok. A later one wins only with a better verdict.
 func (e *Engine) route(ctx context.Context, f *fit, contrast Contrast, opts Options) error {
-	if e.pairwise {
-		contrast = Unknown // whatever it is, the other image may share it
+	for i, way := range e.ways(contrast, opts) {
+		attempt := newFit(f.Scan, e.atlas)
+		attempt.image, attempt.timings = f.image, f.timings
+		err := way(ctx, attempt, opts)
+		f.timings = attempt.timings
+		if i == 0 || attempt.Verdict == verdict.OK || attempt.Verdict == verdict.Doubtful && f.Verdict == verdict.Failed {
+			*f, *attempt = *attempt, *f
+		}
+		attempt.warp.Free()
+		if err != nil || f.Verdict == verdict.OK {
+			return err
+		}
 	}
-	if contrast == Other || contrast == EPI {
-		return e.fitAnyContrast(ctx, f, opts)
-	}
-	if err := e.fitAlike(ctx, f, opts); err != nil || f.Verdict == verdict.OK || contrast == T1 {
-		return err
-	}
-	other := &fit{Alignment: &Alignment{Judgement: verdict.New(), Scan: f.Scan, Atlas: e.atlas}, image: f.image, timings: f.timings}
-	err := e.fitAnyContrast(ctx, other, opts)
-	if err == nil && (other.Verdict == verdict.OK || other.Verdict == verdict.Doubtful && f.Verdict == verdict.Failed) {
-		*f, *other = *other, *f
-	}
-	other.warp.Free()
-	return err
+	return nil
 }
 
 // likelihoodWeight is the say of a probabilistic atlas's intensity model in the morph.
@@ -91,10 +112,11 @@ func (e *Engine) fitAlike(ctx context.Context, f *fit, opts Options) error {
 	if e.atlas.Likeliest != nil {
 		affine.Energy, nonlinear.Weights.Likelihood = register.LogLikelihood, likelihoodWeight
 	}
-	if err := e.fitAffine(ctx, f, affine); err != nil {
+	found, err := e.fitAffine(ctx, f, affine)
+	if err != nil {
 		return err
 	}
-	f.Route = ByAffine
+	f.Route, f.Judgement = ByAffine, verdict.OfAffine(found)
 	if opts.AffineOnly || f.Verdict == verdict.Failed {
 		return nil
 	}
@@ -109,15 +131,13 @@ func (e *Engine) fitAlike(ctx context.Context, f *fit, opts Options) error {
 	return err
 }
 
-func (e *Engine) fitAffine(ctx context.Context, f *fit, opts register.Options) error {
+func (e *Engine) fitAffine(ctx context.Context, f *fit, opts register.Options) (register.Result, error) {
 	defer f.timings.Affine.addSince(time.Now())
-	affine, err := e.register(ctx, f.image, opts)
-	if err != nil {
-		return err
+	found, err := e.register(ctx, f.image, opts)
+	if err == nil {
+		f.AtlasFromScan, f.Quality.Affine = found.AtlasFromScan, &found.Quality
 	}
-	f.AtlasFromScan, f.Quality.Affine = affine.AtlasFromScan, &affine.Quality
-	f.Merge(verdict.OfAffine(affine))
-	return nil
+	return found, err
 }
 
 // fitAnyContrast aligns a scan without a morph of its own, which needs the atlas's contrast.
@@ -125,14 +145,20 @@ func (e *Engine) fitAnyContrast(ctx context.Context, f *fit, opts Options) error
 	if opts.T1 != nil && opts.T1.Verdict != verdict.Failed {
 		return e.fitViaT1(ctx, f, opts.T1)
 	}
-	if err := e.fitAffine(ctx, f, register.Options{DOF: opts.DOF, Energy: register.MutualInformation}); err != nil {
+	found, err := e.fitAffine(ctx, f, register.Options{DOF: opts.DOF, Energy: register.MutualInformation})
+	if err != nil {
 		return err
 	}
-	f.Route = WithoutT1
-	if !e.pairwise {
-		f.Add(verdict.Doubtful, "the scan is not a T1 and has none from the same exam to go by, so it has only an affine")
-	} else if !opts.AffineOnly {
-		f.Add(verdict.Doubtful, "the two images differ in contrast, so there is only an affine")
+	f.Route, f.Judgement = WithoutT1, verdict.OfAffine(found)
+	switch onePerson := verdict.OfRigid(found); {
+	case !e.pairwise:
+		f.Add(verdict.Doubtful, "it was matched as a scan of another contrast than T1, with no usable T1 of the same exam, so it has only an affine")
+	case !opts.AffineOnly:
+		f.Add(verdict.Doubtful, "the two images were matched as differing in contrast, so there is only an affine")
+	case opts.DOF == 6 || onePerson.Verdict == verdict.OK:
+		f.Judgement = onePerson
+	default:
+		f.Add(verdict.Doubtful, "the two images differ in contrast and in their details, so the fit cannot be checked closely")
 	}
 	return nil
 }

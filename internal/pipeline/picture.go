@@ -25,7 +25,7 @@ func (a *Alignment) figure(unwarp func(geom.Vec) geom.Vec) report.Figure {
 	}
 	// A little off the midline, the sagittal plane shows cortex and ventricle instead of the cleft.
 	rotation, _ := a.AtlasFromScan.Inverse().Polar()
-	f.Frame = geom.Translation(a.ScanPoints()(centroid(a.Atlas.Mask).Add(geom.Vec{-8, 0, 4}))).Mul(rotation)
+	f.Frame = geom.Translation(a.ScanPoints()(a.middle().Add(geom.Vec{-8, 0, 4}))).Mul(rotation)
 	outline := func(label string, v *volume.Volume, level float32, ink color.NRGBA) {
 		inAtlas := sample.Linear(v)
 		onScan := func(p geom.Vec) float32 { return inAtlas(unwarp(a.AtlasFromScan.Apply(p))) }
@@ -55,11 +55,14 @@ func accent(v verdict.Verdict) color.Color {
 // glance is the step between the voxels that suffice to lay out a picture. It is prime, so as not to follow rows.
 const glance = 101
 
-func centroid(mask *volume.Volume) geom.Vec {
-	sum, n := mask.Centre(), 1.0
+// middle returns the centroid of the part of the atlas's mask that the scan covers.
+func (a *Alignment) middle() geom.Vec {
+	mask, scanFromAtlas, scanned := a.Atlas.Mask, a.AtlasFromScan.Inverse(), sample.Covers(a.Scan.Grid)
+	sum, n := a.AtlasFromScan.Apply(a.Scan.Centre()), 1.0
 	for i := 0; i < mask.Len(); i += glance {
-		if mask.Data[i] != 0 {
-			sum, n = sum.Add(mask.World(i%mask.Size[0], i/mask.Size[0]%mask.Size[1], i/mask.Size[0]/mask.Size[1])), n+1
+		p := mask.World(i%mask.Size[0], i/mask.Size[0]%mask.Size[1], i/mask.Size[0]/mask.Size[1])
+		if mask.Data[i] != 0 && scanned(scanFromAtlas.Apply(p)) {
+			sum, n = sum.Add(p), n+1
 		}
 	}
 	return sum.Scale(1 / n)

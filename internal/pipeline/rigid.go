@@ -23,7 +23,7 @@ func (e *Engine) fitViaT1(ctx context.Context, f *fit, t1 *Alignment) error {
 	f.Route, f.T1FromScan = ViaT1, &rigid.AtlasFromScan
 	f.AtlasFromScan, f.Warp = t1.AtlasFromScan.Mul(rigid.AtlasFromScan), t1.Warp
 	f.Quality = Quality{t1.Quality.Affine, t1.Quality.Morph, &rigid.Quality}
-	f.Merge(verdict.OfAffine(rigid))
+	f.Merge(verdict.OfRigid(rigid))
 	for _, reason := range t1.Reasons {
 		f.Add(t1.Verdict, "the exam's T1: %s", reason)
 	}
@@ -36,7 +36,7 @@ func (e *Engine) alignVisits(ctx context.Context, earlier *Alignment, today targ
 	defer image.Free()
 	start := today.ScanFromAtlas.Mul(earlier.AtlasFromScan).Inverse()
 	rigid, err := e.alignRigidly(ctx, image, earlier, register.Options{Energy: register.MutualInformation, Start: &start})
-	return rigid.AtlasFromScan, verdict.OfAffine(rigid), err
+	return rigid.AtlasFromScan, verdict.OfRigid(rigid), err
 }
 
 // alignRigidly matches an image to the brain of an aligned scan. Jaw and neck move against the brain, so they have no say.
