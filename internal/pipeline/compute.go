@@ -6,14 +6,10 @@ import (
 	"time"
 
 	"atlasd/device"
-	"atlasd/geom"
-	"atlasd/internal/filter"
 	"atlasd/internal/resultdir"
 	"atlasd/internal/segment"
 	"atlasd/internal/target"
 	"atlasd/internal/verdict"
-	"atlasd/transform"
-	"atlasd/volume"
 )
 
 // Job says what to make of a scan, and where.
@@ -46,12 +42,6 @@ type Output struct {
 	sheet     *target.Sheet
 	tissue    *segment.Tissue
 	images
-}
-
-// images are a result's volumes and fields that come from the device. Any may be nil.
-type images struct {
-	aligned, jacobian, labels, brain, preview *volume.Volume
-	inverse                                   *transform.Field
 }
 
 // Refuse returns the result for a scan that is not aligned at all, because it
@@ -137,39 +127,4 @@ func (o *Output) retract(cause error) error {
 	// What cannot be removed now is listed, and the folder's next writer removes it.
 	_ = o.writer.Retract()
 	return cause
-}
-
-// resample carries the scan to the atlas and the atlas to the scan.
-func (e *Engine) resample(f *fit) (out images, err error) {
-	if f.Route == "" {
-		return out, nil
-	}
-	fetch := func(image *device.Image) (v *volume.Volume) {
-		defer image.Free()
-		if err == nil {
-			v, err = image.Download()
-		}
-		return v
-	}
-	if f.warp == nil && f.Warp != nil {
-		f.warp = transform.UploadField(e.dev, f.Warp)
-	}
-	scanFromAtlas := transform.Map{Before: geom.Identity(), Warp: f.warp, After: f.AtlasFromScan.Inverse()}
-	atlasFromScan := transform.Map{Before: f.AtlasFromScan, After: geom.Identity()}
-	if f.warp != nil {
-		atlasFromScan.Warp = f.warp.Invert()
-		defer atlasFromScan.Warp.Free()
-		out.inverse, err = atlasFromScan.Warp.Download()
-		out.jacobian = fetch(f.warp.Jacobian())
-	}
-	out.aligned = fetch(transform.Resample(f.image, e.atlas.Grid(), scanFromAtlas, transform.Linear))
-	if e.atlas.Labels != nil && f.Verdict != verdict.Failed {
-		out.labels = fetch(transform.Resample(e.resident(e.atlas.Labels), f.Scan.Grid, atlasFromScan, transform.Nearest))
-		out.brain = fetch(transform.Resample(e.resident(e.atlas.Mask), f.Scan.Grid, atlasFromScan, transform.Nearest))
-	}
-	if !e.pairwise && f.Verdict != verdict.Failed {
-		const previewMM = 1.5
-		out.preview = fetch(filter.Shrink(f.image, previewMM, previewMM/3))
-	}
-	return out, err
 }

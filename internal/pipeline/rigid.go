@@ -41,17 +41,26 @@ func (e *Engine) alignVisits(ctx context.Context, earlier *Alignment, today targ
 
 // alignRigidly matches an image to the brain of an aligned scan. Jaw and neck move against the brain, so they have no say.
 func (e *Engine) alignRigidly(ctx context.Context, image *device.Image, to *Alignment, opts register.Options) (register.Result, error) {
-	mask := transform.Resample(e.resident(e.atlas.Mask), to.Scan.Grid, transform.AffineMap(to.AtlasFromScan), transform.Nearest)
-	defer mask.Free()
-	brain, err := mask.Download()
+	reference, err := e.brainOf(to)
 	if err != nil {
 		return register.Result{}, err
 	}
-	search, err := register.NewSearch(e.dev, &atlas.Atlas{Template: to.Scan, Mask: brain})
+	search, err := register.NewSearch(e.dev, reference)
 	if err != nil {
 		return register.Result{}, err
 	}
 	defer search.Close()
 	opts.DOF = 6
 	return search.Run(ctx, image, opts)
+}
+
+// brainOf makes an atlas of an aligned scan, no finer than the search needs it.
+func (e *Engine) brainOf(a *Alignment) (*atlas.Atlas, error) {
+	scan := e.dev.Upload(a.Scan)
+	defer scan.Free()
+	var from fetcher
+	template := shrink(scan)
+	mask := transform.Resample(e.resident(e.atlas.Mask), template.Grid, transform.AffineMap(a.AtlasFromScan), transform.Nearest)
+	brain := &atlas.Atlas{Template: from.fetch(template), Mask: from.fetch(mask)}
+	return brain, from.err
 }

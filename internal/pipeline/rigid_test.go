@@ -19,17 +19,20 @@ func TestAnotherContrastReachesTheAtlasThroughItsT1(t *testing.T) {
 	devicetest.Each(t, func(t *testing.T, dev *device.Device) {
 		e := coarseEngine(t, dev)
 		t1 := must(e.Align(t.Context(), headScan(1), Options{}))(t)
-		moved, t1Points := phantom.Pose(2).Mul(phantom.Pose(1).Inverse()), t1.ScanPoints()
-		truth := func(p geom.Vec) geom.Vec { return moved.Apply(t1Points(p)) }
-		align := func(contrast Contrast, t1 *Alignment, route Route, want verdict.Verdict, withinMM float64) {
+		moved := phantom.Pose(2).Mul(phantom.Pose(1).Inverse())
+		align := func(contrast Contrast, given *Alignment, route Route, want verdict.Verdict, withinMM float64) {
 			t.Helper()
-			a := must(e.Align(t.Context(), &Scan{Volume: phantom.T2(2), Contrast: contrast}, Options{T1: t1}))(t)
-			if mm := score.ApartMM(a.Atlas.Mask, a.ScanPoints(), truth); a.Route != route || a.Verdict != want || mm > withinMM {
+			a := must(e.Align(t.Context(), &Scan{Volume: phantom.T2(2), Contrast: contrast}, Options{T1: given}))(t)
+			truth := &Alignment{AtlasFromScan: t1.AtlasFromScan.Mul(moved.Inverse())}
+			if given != nil {
+				truth.Warp = t1.Warp
+			}
+			if mm := score.ApartMM(a.Atlas.Mask, a.ScanPoints(), truth.ScanPoints()); a.Route != route || a.Verdict != want || mm > withinMM {
 				t.Errorf("contrast %q: route %s, %+v, %.2f mm off", contrast, a.Route, a.Judgement, mm)
 			}
 		}
 		align(Unknown, t1, ViaT1, verdict.OK, 0.5)
-		align(Other, nil, WithoutT1, verdict.Doubtful, 5)
+		align(Other, nil, WithoutT1, verdict.Doubtful, 3)
 		t1.Add(verdict.Doubtful, "poor")
 		align(Other, t1, ViaT1, verdict.Doubtful, 0.5)
 	})
