@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/plot/palette"
 
+	"atlasd/geom"
 	"atlasd/internal/sample"
 	"atlasd/volume"
 )
@@ -19,10 +20,9 @@ type Layer func(*plane)
 func Outline(region sample.Func, level float32, c color.Color) Layer {
 	ink := color.NRGBAModel.Convert(c).(color.NRGBA)
 	return func(p *plane) {
-		values, n := p.sample(region), p.pixels
-		for i := range len(values) - n {
-			in := values[i] > level
-			if (i+1)%n != 0 && in != (values[i+1] > level) || in != (values[i+n] > level) {
+		in, n := p.within(func(at geom.Vec) bool { return region(at) > level }), p.pixels
+		for i := range len(in) - n {
+			if (i+1)%n != 0 && in[i] != in[i+1] || in[i] != in[i+n] {
 				p.paint(i, ink)
 			}
 		}

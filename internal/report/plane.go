@@ -18,18 +18,46 @@ type plane struct {
 	right, down geom.Vec // the world step of one pixel
 }
 
+// point returns the place in the world of a pixel's centre.
+func (p *plane) point(x, y int) geom.Vec {
+	half := float64(p.pixels-1) / 2
+	across, down := float64(x)-half, float64(y)-half
+	along := func(axis int) float64 { return p.centre[axis] + across*p.right[axis] + down*p.down[axis] }
+	return geom.Vec{along(0), along(1), along(2)}
+}
+
 // sample returns f at every pixel, row after row.
 func (p *plane) sample(f sample.Func) []float32 {
 	values := make([]float32, 0, p.pixels*p.pixels)
-	half := float64(p.pixels-1) / 2
 	for y := range p.pixels {
-		at := p.centre.Add(p.down.Scale(float64(y) - half)).Sub(p.right.Scale(half))
-		for range p.pixels {
-			values = append(values, f(at))
-			at = at.Add(p.right)
+		for x := range p.pixels {
+			values = append(values, f(p.point(x, y)))
 		}
 	}
 	return values
+}
+
+// within says of every pixel, row after row, whether it lies in a region. It asks
+// at the corners of small tiles, and within a tile only if they disagree.
+func (p *plane) within(region func(geom.Vec) bool) []bool {
+	const tile = 3
+	side := (p.pixels+tile-1)/tile + 1
+	corners := make([]bool, side*side)
+	for i := range corners {
+		corners[i] = region(p.point(i%side*tile, i/side*tile))
+	}
+	in := make([]bool, 0, p.pixels*p.pixels)
+	for y := range p.pixels {
+		for x := range p.pixels {
+			c := corners[y/tile*side+x/tile:]
+			if c[0] == c[1] && c[0] == c[side] && c[0] == c[side+1] {
+				in = append(in, c[0])
+			} else {
+				in = append(in, region(p.point(x, y)))
+			}
+		}
+	}
+	return in
 }
 
 // paint lays a colour over the pixel that [plane.sample] put at index i.

@@ -13,10 +13,10 @@ type Func func(geom.Vec) float32
 
 // Linear interpolates the first frame of v. Outside the grid it gives 0.
 func Linear(v *volume.Volume) Func {
-	voxelFromWorld := v.VoxelFromWorld()
+	grid := newLocator(v.Grid)
 	return func(p geom.Vec) float32 {
 		var c cell
-		if !c.locate(&v.Size, voxelFromWorld.Apply(p)) {
+		if !grid.locate(&c, &p) {
 			return 0
 		}
 		return c.blend(v.Data)
@@ -25,13 +25,13 @@ func Linear(v *volume.Volume) Func {
 
 // Nearest gives the nearest voxel of the first frame of v. Outside the grid it gives 0.
 func Nearest(v *volume.Volume) Func {
-	voxelFromWorld := v.VoxelFromWorld()
+	grid := newLocator(v.Grid)
 	return func(p geom.Vec) float32 {
-		at := voxelFromWorld.Apply(p)
-		if !inside(&v.Size, at) {
+		x, y, z, inside := grid.voxel(&p)
+		if !inside {
 			return 0
 		}
-		return v.Data[v.Index(int(at[0]+0.5), int(at[1]+0.5), int(at[2]+0.5))]
+		return v.Data[int(x+0.5)+v.Size[0]*(int(y+0.5)+v.Size[1]*int(z+0.5))]
 	}
 }
 
@@ -40,19 +40,19 @@ func Displace(u *transform.Field) func(geom.Vec) geom.Vec {
 	if u == nil {
 		return func(p geom.Vec) geom.Vec { return p }
 	}
-	voxelFromWorld := u.VoxelFromWorld()
+	grid := newLocator(u.Grid)
 	return func(p geom.Vec) geom.Vec {
 		var c cell
-		if !c.locate(&u.Size, voxelFromWorld.Apply(p)) {
+		if !grid.locate(&c, &p) {
 			return p
 		}
-		return p.Add(geom.Vec{float64(c.blend(u.MM[0])), float64(c.blend(u.MM[1])), float64(c.blend(u.MM[2]))})
+		return geom.Vec{p[0] + float64(c.blend(u.MM[0])), p[1] + float64(c.blend(u.MM[1])), p[2] + float64(c.blend(u.MM[2]))}
 	}
 }
 
 // Undisplace returns the inverse of [Displace], for a field without folds.
 func Undisplace(u *transform.Field) func(geom.Vec) geom.Vec {
-	const toleranceMM, maxSteps = 0.02, 60
+	const toleranceMM, maxSteps = 0.02, 40
 	displace := Displace(u)
 	return func(goal geom.Vec) geom.Vec {
 		p, miss, gain := goal, displace(goal).Sub(goal), 1.0
@@ -71,14 +71,35 @@ func Undisplace(u *transform.Field) func(geom.Vec) geom.Vec {
 
 // Covers returns a test of whether a point lies in a voxel of the grid.
 func Covers(grid volume.Grid) func(geom.Vec) bool {
-	voxelFromWorld := grid.VoxelFromWorld()
-	return func(p geom.Vec) bool { return inside(&grid.Size, voxelFromWorld.Apply(p)) }
+	l := newLocator(grid)
+	return func(p geom.Vec) bool {
+		_, _, _, inside := l.voxel(&p)
+		return inside
+	}
 }
 
-func inside(size *[3]int, at geom.Vec) bool {
-	return at[0] >= -0.5 && at[0] < float64(size[0])-0.5 &&
-		at[1] >= -0.5 && at[1] < float64(size[1])-0.5 &&
-		at[2] >= -0.5 && at[2] < float64(size[2])-0.5
+// locator finds points in a grid. It works on pointers and scalars, since the
+// compiler copies arrays through memory, which would take most of the time.
+type locator struct {
+	size           [3]int
+	voxelFromWorld geom.Affine
+}
+
+func newLocator(grid volume.Grid) *locator { return &locator{grid.Size, grid.VoxelFromWorld()} }
+
+func (l *locator) voxel(p *geom.Vec) (x, y, z float64, inside bool) {
+	along := func(row *[4]float64) float64 { return row[0]*p[0] + row[1]*p[1] + row[2]*p[2] + row[3] }
+	within := func(at float64, n int) bool { return at >= -0.5 && at < float64(n)-0.5 }
+	x, y, z = along(&l.voxelFromWorld[0]), along(&l.voxelFromWorld[1]), along(&l.voxelFromWorld[2])
+	return x, y, z, within(x, l.size[0]) && within(y, l.size[1]) && within(z, l.size[2])
+}
+
+func (l *locator) locate(c *cell, p *geom.Vec) bool {
+	x, y, z, inside := l.voxel(p)
+	c.place(0, x, l.size[0], 1)
+	c.place(1, y, l.size[1], l.size[0])
+	c.place(2, z, l.size[2], l.size[0]*l.size[1])
+	return inside
 }
 
 // cell is the eight voxels around a point.
@@ -88,20 +109,12 @@ type cell struct {
 	weight [3]float32
 }
 
-func (c *cell) locate(size *[3]int, at geom.Vec) bool {
-	if !inside(size, at) {
-		return false
+func (c *cell) place(axis int, at float64, n, stride int) {
+	i := int(at)
+	c.first += i * stride
+	if at > 0 && i < n-1 {
+		c.step[axis], c.weight[axis] = stride, float32(at-float64(i))
 	}
-	stride := 1
-	for axis, n := range size {
-		i := int(at[axis])
-		c.first += i * stride
-		if at[axis] > 0 && i < n-1 {
-			c.step[axis], c.weight[axis] = stride, float32(at[axis]-float64(i))
-		}
-		stride *= n
-	}
-	return true
 }
 
 func (c *cell) blend(data []float32) float32 {

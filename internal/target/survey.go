@@ -26,7 +26,7 @@ type contents struct {
 }
 
 func (s Subject) survey(b Box) (c contents) {
-	const points = 4000
+	const points = 2000
 	atlasFromScan, undisplace := s.ScanFromAtlas.Inverse(), sample.Undisplace(s.Warp)
 	toAtlas := func(p geom.Vec) geom.Vec { return undisplace(atlasFromScan.Apply(p)) }
 	mask, scanned := sample.Nearest(s.Atlas.Mask), sample.Covers(s.Scan.Grid)
