@@ -316,3 +316,24 @@ func TestDevicesAgreeOnManyNodes(t *testing.T) {
 		t.Errorf("the GPU's %d edges differ from the CPU's %d", got.Edges(), want.Edges())
 	}
 }
+
+func TestADriverFailureIsReportedAsAFault(t *testing.T) {
+	s := scannerSeries(16, 400, 10)
+	for _, call := range []string{"Alloc", "Upload", "Launch", "Download", "Synchronize"} {
+		for n := 1; ; n++ {
+			failed := false
+			t.Run(fmt.Sprint(call, n), func(t *testing.T) {
+				dev, driver := devicetest.Fake(t)
+				before := driver.Count(call)
+				driver.FailAt(call, n)
+				_, err := Construct(t.Context(), dev, s, Rule{Density: 0.01, Weighted: true})
+				if failed = driver.Count(call)-before >= n; failed != device.IsFault(err) {
+					t.Errorf("got %v", err)
+				}
+			})
+			if !failed {
+				break
+			}
+		}
+	}
+}

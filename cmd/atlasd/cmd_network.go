@@ -32,8 +32,8 @@ func newNetworkCommand() *cobra.Command {
 time series or a connectivity matrix (CSV, TSV or NPY), or an edge list.
 Several inputs give one group network.
 
-Without --threshold or --density, 1% of the pairs become edges, or 10% for regions
-and for tables of under 1,000 nodes.
+Without --threshold or --density, 1% of the pairs become edges, or 10% if there
+are under 1,000 nodes.
 
 Measures: ` + fmt.Sprint(network.AllMeasures()),
 		Example: `  atlasd network bold.nii.gz --t1 t1.nii.gz --out net
@@ -70,6 +70,7 @@ func (o *networkOptions) addInputFlags(cmd *cobra.Command) {
 	f.Float64Var(&o.HighPassHz, "high-pass", o.HighPassHz, "remove what is slower than `HZ`; 0 for no limit")
 	f.Float64Var(&o.LowPassHz, "low-pass", o.LowPassHz, "remove what is faster than `HZ`; 0 for no limit")
 	f.IntVar(&o.MotionTerms, "motion-terms", o.MotionTerms, "the motion terms to remove: `0|6|12|24`")
+	f.IntVar(&o.AmpleFreedom, "ample-freedom", o.AmpleFreedom, "remove only 6 motion terms if more would leave under `N` degrees of freedom")
 }
 
 func (o *networkOptions) addNetworkFlags(cmd *cobra.Command) {
@@ -130,13 +131,14 @@ func (o *networkOptions) run(cmd *cobra.Command, inputs []string) error {
 	defer dev.Close()
 	progress := newProgress(cmd, -1, "")
 	o.OnStep = progress.Describe
+	o.OnWarning = func(warning string) {
+		_ = progress.Clear()
+		warn(cmd, "%s", warning)
+	}
 	result, summary, err := connectome.Run(cmd.Context(), dev, o.Request, o.out)
 	_ = progress.Finish() // it only clears the line
 	if err != nil {
 		return err
-	}
-	for _, warning := range result.Warnings {
-		warn(cmd, "%s", warning)
 	}
 	printed := struct {
 		verdict.Judgement

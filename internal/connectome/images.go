@@ -61,7 +61,7 @@ func (r *runReader) read(i int) (cleanRun, error) {
 		return cleanRun{}, err
 	}
 	if scan.Frames() < network.MinSamples {
-		return cleanRun{}, fmt.Errorf("%s has %d volumes, so it is not a BOLD run; a T1 goes after --t1", path, scan.Frames())
+		return cleanRun{}, fmt.Errorf("%s has under %d volumes, so it is not a BOLD run; a T1 goes after --t1", path, network.MinSamples)
 	}
 	var note string
 	if scan.FrameSeconds, note = bold.FrameSeconds(path, scan.FrameSeconds, r.request.FrameSeconds); note != "" {

@@ -25,7 +25,7 @@ type job struct {
 	ctx context.Context
 	dev *device.Device
 	Settings
-	onStep func(name string) // may be nil
+	onStep, onWarning func(string) // may be nil
 
 	// member numbers the run of a group that is being read, from 1; otherwise it is 0.
 	member    int
@@ -70,6 +70,14 @@ func (j *job) about(message string, args ...any) string {
 
 func (j *job) warn(message string, args ...any) {
 	j.warnings = append(j.warnings, j.about(message, args...))
+	j.tell(j.about(message, args...))
+}
+
+// tell shows a warning at once, without keeping it in the result.
+func (j *job) tell(warning string) {
+	if j.onWarning != nil {
+		j.onWarning(warning)
+	}
 }
 
 func (j *job) doubt(message string, args ...any) {

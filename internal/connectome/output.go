@@ -4,6 +4,7 @@ import (
 	"io"
 	"slices"
 
+	"atlasd/device"
 	"atlasd/internal/bold"
 	"atlasd/internal/format/npy"
 	"atlasd/internal/format/table"
@@ -40,6 +41,10 @@ func (o *output) make(rule network.Rule) (NetworkSummary, error) {
 	o.write(o.prefix+"graph.npz", func(w io.Writer) error { return writeSparse(w, g) })
 
 	opts := o.options()
+	const slowWork = 2e10 // nodes times edges: about a minute on one core
+	if o.dev.Kind() == device.CPU && float64(g.Nodes())*float64(g.Edges()) > slowWork && slices.ContainsFunc(opts.Measures, isSlow) {
+		o.tell("without a GPU these measures can take many minutes on so large a network; --measures fast leaves out the slow ones")
+	}
 	opts.OnMeasure = func(m network.Measure) { o.step(string(m)) }
 	analysis, err := network.Analyse(o.ctx, o.dev, g, opts)
 	if err != nil {

@@ -24,8 +24,8 @@ type Request struct {
 	Images
 	// LoadAtlas is called only if the inputs are images.
 	LoadAtlas func() (*atlas.Atlas, error)
-	// OnStep, if set, is told what is being done.
-	OnStep func(name string)
+	// OnStep and OnWarning, if set, are told what happens as it does.
+	OnStep, OnWarning func(string)
 }
 
 // Images holds what a request says about BOLD runs.
@@ -87,7 +87,7 @@ func Run(ctx context.Context, dev *device.Device, r Request, dir string) (*Resul
 		return nil, nil, err
 	}
 	start, j := time.Now(), newJob(ctx, dev, r.Settings)
-	j.onStep = r.OnStep
+	j.onStep, j.onWarning = r.OnStep, r.OnWarning
 	defer j.close()
 	summary, err := j.fromFiles(r, dir)
 	if err = j.judge(err); err != nil {

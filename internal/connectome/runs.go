@@ -3,6 +3,7 @@ package connectome
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/stat"
@@ -36,8 +37,6 @@ type cleanRun struct {
 
 // The limits of what cleaning may leave of a run.
 const (
-	// Below this, 24 motion terms give way to 6: chance correlations grow faster than motion's shrink.
-	ampleFreedom    = 40
 	doubtfulFreedom = 15
 	leastFreedom    = 3
 	// More scrubbed volumes than this share make a run doubtful.
@@ -63,7 +62,7 @@ func (j *job) rawRun(run *volume.Volume, fit *pipeline.Alignment) (cleanRun, err
 		j.doubt("most volumes do not look like the first, against which motion is measured")
 	}
 	j.step("cleaning")
-	space := bold.NewSpace(fit, bold.Grid(fit.Atlas, j.VoxelMM))
+	space := bold.NewSpace(fit, bold.Grid(fit.Atlas, j.voxelMMFor(run)))
 	coverage, source, confounds := space.Coverage(), space.Source(run, movements), bold.MotionConfounds(movements)
 	if share := coverage.GreyShare(); share < leastGreyShare {
 		j.warn("the run has signal in only %.0f%% of the grey matter", 100*share)
@@ -74,6 +73,17 @@ func (j *job) rawRun(run *volume.Volume, fit *pipeline.Alignment) (cleanRun, err
 	}
 	confounds.Others = source.Series(tissues, 0).Split()
 	return j.clean(run, source, j.nodesOf(coverage, coverage.GreyNodes), confounds)
+}
+
+// voxelMMFor keeps a coarse run from being cut into nodes that are copies of each other.
+func (j *job) voxelMMFor(run *volume.Volume) float64 {
+	const finest = 0.4 // of the run's own voxels
+	own := math.Round(math.Cbrt(math.Abs(run.WorldFromVoxel.Det())))
+	if j.Nodes == Regions || j.VoxelMM >= finest*own {
+		return j.VoxelMM
+	}
+	j.warn("the run's voxels are too large for nodes of %v mm, so the nodes have %v mm", j.VoxelMM, own)
+	return own
 }
 
 func (j *job) nodesOf(coverage bold.Coverage, voxelNodes func() bold.Nodes) bold.Nodes {
@@ -123,7 +133,7 @@ func (j *job) planCleaning(run *volume.Volume, confounds bold.Confounds) (*bold.
 		settings.MotionTerms = 0
 	}
 	cleaner := bold.NewCleaner(settings, run.Frames(), run.FrameSeconds, confounds)
-	if cleaner.Freedom < ampleFreedom && settings.MotionTerms > 6 {
+	if cleaner.Freedom < j.AmpleFreedom && settings.MotionTerms > 6 {
 		j.warn("%d motion terms would leave only %d degrees of freedom, so 6 were removed", settings.MotionTerms, cleaner.Freedom)
 		settings.MotionTerms = 6
 		cleaner = bold.NewCleaner(settings, run.Frames(), run.FrameSeconds, confounds)

@@ -150,6 +150,13 @@ func TestARawRunGivesItsPlantedModules(t *testing.T) {
 			t.Error(f.text("nodes.csv"))
 		}
 	})
+	t.Run("nodes far finer than the run", func(t *testing.T) {
+		s := DaemonSettings()
+		s.VoxelMM, s.Measures = 1, nil
+		if f, _ := fromBOLD(t, device.Host(), raw, s); !strings.Contains(f.text("summary.json"), "the nodes have 5 mm") {
+			t.Error(f.text("summary.json"))
+		}
+	})
 	t.Run("verdicts", func(t *testing.T) {
 		s := DaemonSettings()
 		s.Nodes = Regions

@@ -27,6 +27,9 @@ type Settings struct {
 	// SmoothMM is the full width at half maximum of a blur among voxel nodes.
 	SmoothMM float64 `toml:"smooth_mm" json:"smooth_mm"`
 	bold.Cleaning
+	// AmpleFreedom is the fewest degrees of freedom that 12 or 24 motion terms may leave.
+	// Otherwise 6 are removed: in a short run, chance makes more false edges than motion does.
+	AmpleFreedom int `toml:"ample_freedom" json:"ample_freedom"`
 
 	Edges string `toml:"edges" json:"edges"`
 	// SeedAt, if set, names the one node that all others are compared with: "X,Y,Z" in millimetres, a name or a number.
@@ -48,7 +51,7 @@ type Settings struct {
 // DefaultSettings compute every measure.
 func DefaultSettings() Settings {
 	return Settings{
-		Nodes: Voxels, VoxelMM: 3, SmoothMM: 6, Cleaning: bold.DefaultCleaning(),
+		Nodes: Voxels, VoxelMM: 3, SmoothMM: 6, Cleaning: bold.DefaultCleaning(), AmpleFreedom: 40,
 		Edges: Pearson, Measures: network.AllMeasures(), RandomNetworks: 15, RandomSeed: 1,
 	}
 }
@@ -56,8 +59,12 @@ func DefaultSettings() Settings {
 // DaemonSettings leave out the slow measures.
 func DaemonSettings() Settings {
 	s := DefaultSettings()
-	s.Measures = []network.Measure{network.Clustering, network.Paths, network.LeadingEigenvector, network.Leiden, network.Eigenvector}
+	s.Measures = slices.DeleteFunc(s.Measures, isSlow)
 	return s
+}
+
+func isSlow(m network.Measure) bool {
+	return m == network.Betweenness || m == network.LocalEfficiency || m == network.Refined || m == network.SmallWorld
 }
 
 // Validate checks the settings for raw runs of the whole brain.
@@ -110,17 +117,17 @@ func (s Settings) givenRules() (rules []network.Rule) {
 }
 
 // rules returns those that were given. Without any, a matrix keeps its positive
-// entries, and series keep 1% of their pairs; or 10% for regions and for small
-// tables, which 1% would leave in pieces.
+// entries, and series keep 1% of their pairs; or 10% among few nodes, such as
+// regions, which 1% would leave in pieces.
 func (s Settings) rules(in *input) []network.Rule {
-	const smallTable = 1000
+	const fewNodes = 1000
 	rule := network.Rule{Density: 0.01, Weighted: s.Weighted}
 	switch given := s.givenRules(); {
 	case len(given) > 0:
 		return given
 	case in.kind == kindMatrix || in.kind == kindEdges:
 		rule.Density = 0
-	case in.kind == kindBOLD && s.Nodes == Regions, in.kind == kindSeries && in.nodes() < smallTable:
+	case in.nodes() < fewNodes:
 		rule.Density = 0.1
 	}
 	return []network.Rule{rule}

@@ -115,13 +115,31 @@ func isSymmetric(m *table.Matrix) bool {
 	return slices.Min(m.Values) < slices.Max(m.Values)
 }
 
-// withoutClock drops a first series that only counts the samples.
+// withoutClock drops a first series that is named as a count of the samples.
+// Without a name, numbers that count may be data, and get only a note.
 func (t *Table) withoutClock() {
 	clocks := []string{"time", "t", "timepoint", "volume", "frame", "tr", "index", "seconds"}
 	if t.Nodes > 1 && t.Names != nil && slices.Contains(clocks, strings.ToLower(t.Names[0])) && slices.IsSorted(t.Node(0)) {
 		t.Notes = append(t.Notes, fmt.Sprintf("%q is not taken as a node", t.Names[0]))
 		t.Nodes, t.Names, t.Values = t.Nodes-1, t.Names[1:], t.Values[t.Samples:]
 	}
+	if t.Names == nil && counts(t.Samples, func(i int) float64 { return t.Values[i] }) {
+		t.Notes = append(t.Notes, "node 0 only counts upwards; if it numbers the samples, remove it or name it time")
+	}
+	if t.Names == nil && counts(t.Nodes, func(v int) float64 { return t.Node(v)[0] }) {
+		t.Notes = append(t.Notes, "the first sample only counts upwards; if it numbers the nodes, remove it")
+	}
+}
+
+// counts reports whether five or more values rise in equal steps.
+func counts(n int, value func(int) float64) bool {
+	const fewest, rounding = 5, 1e-6
+	for i := 2; i < n; i++ {
+		if step := value(1) - value(0); step <= 0 || math.Abs(value(i)-value(i-1)-step) > rounding*step {
+			return false
+		}
+	}
+	return n >= fewest
 }
 
 // readTable reads series, a matrix or an edge list. A layout says that it is

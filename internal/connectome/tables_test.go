@@ -158,6 +158,16 @@ func TestTablesGiveTheSameNetworkHoweverSaved(t *testing.T) {
 	}
 }
 
+func TestAnUnnamedCounterIsPointedOut(t *testing.T) {
+	s := threeGroups(1)
+	for i := range s.Samples {
+		s.Node(0)[i] = 0.8 * float64(i)
+	}
+	if got := run(t, quickRequest(save(t, "a.npy", asNPY(s)))); got.Nodes != 12 || !strings.Contains(fmt.Sprint(got.Warnings), "node 0 only counts") {
+		t.Errorf("%d nodes, %v", got.Nodes, got.Warnings)
+	}
+}
+
 func TestAMissingValueIsPlaced(t *testing.T) {
 	wantError(t, quickRequest(save(t, "a.csv", "a,b,c,d\n1,2,3,4.5\n2,1,n/a,4\n3,3,1,2\n")), "row 3", "column 3")
 	s := threeGroups(1)
