@@ -14,7 +14,7 @@ var suites = []Suite{
 	{"network", "from time series to a graph of 38,000 nodes", timeConstruction},
 	{"mic", "all pairs of ratings and of normal variables", timeMIC},
 	{"decode", "a million meshes, and leaving one run out", timeDecoding},
-	{"measures", "the measures and modules of that graph", timeMeasures},
+	{"measures", "the measures and modules of a graph of 38,000 nodes (10,000 on the CPU)", timeMeasures},
 }
 
 // Suites lists what can be timed. The first is the default.

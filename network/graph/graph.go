@@ -12,7 +12,7 @@ import (
 // The size of the largest graph.
 const (
 	MaxNodes = 1 << 22
-	MaxEdges = 1<<30 - 1
+	MaxEdges = 1_000_000_000 // so that a place in the rows, and some way past it, fits an int32
 )
 
 // Graph is an undirected graph without self-connections, in compressed sparse

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"atlasd/device"
+	"atlasd/internal/cuda"
+	"atlasd/internal/cuda/cudatest"
 	"atlasd/internal/devicetest"
 	"atlasd/network/graph"
 	"atlasd/network/internal/graphtest"
@@ -99,6 +101,23 @@ func TestMeasuresStopWhenCancelled(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		if _, err := measure(endsLater{ctx, cancel}, device.Host(), g); !errors.Is(err, context.Canceled) {
 			t.Errorf("%s gave %v", name, err)
+		}
+	}
+}
+
+func TestGPUFailuresAreReported(t *testing.T) {
+	binary := graphtest.Random(600, 2000, 1)
+	for name, measure := range measures() {
+		for _, g := range []*graph.Graph{binary, graphtest.Weighted(binary, 1), graphtest.Weighted(graphtest.Star(9), 1)} {
+			for _, call := range []string{"Alloc", "Launch", "Download"} {
+				driver := cudatest.New(4 << 30)
+				dev := device.FromStream(must(cuda.NewStream(driver, false)))
+				driver.FailAt(call, 1)
+				_, err := measure(t.Context(), dev, g)
+				if closing := dev.Close(); !device.IsFault(err) || closing != nil || driver.Held() > 0 {
+					t.Errorf("%s after a failed %s: got %v, and on closing %v", name, call, err, closing)
+				}
+			}
 		}
 	}
 }

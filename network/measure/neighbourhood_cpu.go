@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/bits"
+	"slices"
 
 	"atlasd/device"
 	"atlasd/internal/parallel"
@@ -11,9 +12,7 @@ import (
 )
 
 func (c cpu) neighbourhoodCloseness(ctx context.Context) ([]float64, error) {
-	most := maxDegree(c.Graph)
-	what := fmt.Sprintf("computing %v for a node of degree %d", StepLocalEfficiency, most)
-	if err := memory.Check(device.Host(), what, parallel.Workers()*most*ceilDiv(most, 8)); err != nil {
+	if err := c.checkNeighbourhoods(); err != nil {
 		return nil, err
 	}
 	rows, closeness := pack(c.Graph, make([]int32, c.Nodes())), make([]float64, c.Nodes())
@@ -27,6 +26,16 @@ func (c cpu) neighbourhoodCloseness(ctx context.Context) ([]float64, error) {
 			}
 		}
 	})
+}
+
+// checkNeighbourhoods makes sure that the cores can each hold one of the largest matrices.
+func (c cpu) checkNeighbourhoods() error {
+	counts, idle, bytes := DegreeDistribution(c.Graph), parallel.Workers(), 0
+	for degree, count := range slices.Backward(counts) {
+		busy := min(count, idle)
+		idle, bytes = idle-busy, bytes+busy*degree*ceilDiv(degree, 8)
+	}
+	return memory.Check(device.Host(), fmt.Sprintf("computing %v with degrees of up to %d", StepLocalEfficiency, len(counts)-1), bytes)
 }
 
 // neighbourhood is the bit matrix of the graph among one node's neighbours.

@@ -9,7 +9,6 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"atlasd/device"
-	"atlasd/internal/parallel"
 	"atlasd/network/graph"
 )
 
@@ -24,19 +23,24 @@ const (
 )
 
 // Leiden maximises Q by the method of Traag, Waltman and van Eck (Scientific Reports 9:5233).
-// Its modules are connected. Each move depends on the one before, so it
-// runs on the host's cores whatever the device, and all devices give the same modules.
+// Its modules are connected. On a GPU many nodes move at once, so a seed gives other modules than on the CPU.
 //
 // Iterations never undo a poor choice of the large modules. So even a large graph gets several
 // starts, and the sets of nodes on which they agree are put together anew before the last iterations.
-func Leiden(ctx context.Context, _ *device.Device, g *graph.Graph, opts Options) (Partition, error) {
-	if err := cmp.Or(ctx.Err(), Check(device.Host(), g.Size())); err != nil {
+func Leiden(ctx context.Context, dev *device.Device, g *graph.Graph, opts Options) (Partition, error) {
+	if err := cmp.Or(ctx.Err(), Check(dev, g.Size())); err != nil {
 		return Partition{}, err
 	}
-	first := firstLevel(g)
+	first, failure := firstLevel(g), ctx.Err
+	if stream := dev.Stream(); stream != nil && g.Edges() >= gpuEdges {
+		sweeper := newGPUSweeper(stream, g, first.strengths)
+		defer sweeper.arena.Free()
+		first.sweeper, failure = sweeper, func() error { return cmp.Or(ctx.Err(), stream.Err()) }
+	}
 	found, err := fromStarts(g, opts, leastStarts, func(seed uint64) ([]int32, error) {
-		module := identity(g.Nodes())
-		newLeiden(first, seed).converge(ctx, first, module, startIterations)
+		run, module := newLeiden(first, seed), identity(g.Nodes())
+		first.gather(run, module)
+		run.converge(ctx, first, module, startIterations)
 		return module, ctx.Err()
 	})
 	if err != nil {
@@ -45,7 +49,7 @@ func Leiden(ctx context.Context, _ *device.Device, g *graph.Graph, opts Options)
 	run, module := newLeiden(first, opts.Seed), found[0].Module
 	run.regroup(ctx, first, module, agreement(found))
 	run.converge(ctx, first, module, finalIterations)
-	if err := ctx.Err(); err != nil {
+	if err := failure(); err != nil {
 		return Partition{}, err
 	}
 	return newPartition(g, module), nil
@@ -69,6 +73,17 @@ func agreement(partitions []Partition) []int32 {
 
 func newLeiden(l level, seed uint64) leiden {
 	return leiden{floats.Sum(l.strengths), rand.New(rand.NewPCG(seed, 0)), newTallies(l.Nodes())}
+}
+
+// sweeper takes the steps that look at every edge of a level, on a device.
+type sweeper interface {
+	// gather may bring nodes that are each alone into rough modules.
+	gather(r leiden, module []int32)
+	// restless marks the nodes that would gain by moving.
+	restless(*mover) []bool
+	// grow lets each node that is still alone join the part that it gains
+	// most by, if both are well connected to the rest of their module.
+	grow(*refinement)
 }
 
 // leiden is one start. Its methods return early, with modules that are valid but poor, when ctx ends.
@@ -126,38 +141,26 @@ func (r leiden) iterate(ctx context.Context, l level, module []int32) (gain floa
 	return 0
 }
 
-// refine divides each module into parts, which grow from single nodes.
-// A node joins the part that it gains most by, if both are well connected to the rest of the module.
+// refinement is a division of each module into parts, which are named by nodes.
+type refinement struct {
+	leiden
+	level
+	module, part     []int32
+	order            []int32   // in which the nodes choose
+	ofModule, ofPart []float64 // strengths
+	outward          []float64 // the weight from a part to the rest of its module
+}
+
+// refine grows parts from single nodes.
 func (r leiden) refine(l level, module []int32, modules int) (part []int32) {
-	n := l.Nodes()
-	// Parts are named by nodes. A module touches only its own nodes' entries, so all can grow side by side.
-	part, strengths, outward := identity(n), slices.Clone(l.strengths), l.inside(module)
-	members := membersOf(shuffled(r.random, identity(n)), module, modules)
-	grown := make([]bool, n)
-	parallel.For(modules, func(worker, m int) {
-		whole := 0.0
-		for _, v := range members[m] {
-			whole += l.strengths[v]
-		}
-		wellConnected := func(p int32) bool { return outward[p] >= strengths[p]*(whole-strengths[p])/r.total }
-		for _, v := range members[m] {
-			if grown[v] || !wellConnected(v) {
-				continue
-			}
-			t := r.scratch.of(worker)
-			t.addWithin(l, int(v), part, module)
-			best, most := v, 0.0
-			for _, p := range t.labels {
-				if gain := t.weight[p] - strengths[v]*strengths[p]/r.total; gain > most && wellConnected(p) {
-					best, most = p, gain
-				}
-			}
-			if best != v {
-				part[v], grown[best] = best, true
-				strengths[best] += strengths[v]
-				outward[best] += outward[v] - 2*t.weight[best]
-			}
-		}
-	})
-	return part
+	parts := &refinement{
+		leiden: r, level: l, module: module,
+		part: identity(l.Nodes()), order: shuffled(r.random, identity(l.Nodes())),
+		ofModule: make([]float64, modules), ofPart: slices.Clone(l.strengths), outward: l.inside(module),
+	}
+	for v, m := range module {
+		parts.ofModule[m] += l.strengths[v]
+	}
+	l.grow(parts)
+	return parts.part
 }

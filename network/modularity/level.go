@@ -11,12 +11,13 @@ import (
 // Its rows are not sorted, and leave out the edges within a set.
 type level struct {
 	*graph.Graph
+	sweeper
 	weights   []float64 // nil if all are 1; sums need more precision than the graph's own have
 	strengths []float64
 }
 
 func firstLevel(g *graph.Graph) level {
-	l := level{Graph: g.Binary(), strengths: g.Strengths()}
+	l := level{Graph: g.Binary(), sweeper: cpuSweeper{}, strengths: g.Strengths()}
 	if g.Weights != nil {
 		l.weights = make([]float64, len(g.Weights))
 		for i, weight := range g.Weights {
@@ -128,7 +129,7 @@ func (l level) aggregate(label []int32, count int, scratch tallies) level {
 	}
 	const edgesPerTask = 1 << 15
 	members := membersOf(identity(l.Nodes()), label, count)
-	next := level{Graph: &graph.Graph{Offsets: make([]int32, count+1)}, strengths: make([]float64, count)}
+	next := level{Graph: &graph.Graph{Offsets: make([]int32, count+1)}, sweeper: cpuSweeper{}, strengths: make([]float64, count)}
 	parts := make([]rows, min(1+l.Edges()/edgesPerTask, count))
 	parallel.For(len(parts), func(worker, part int) {
 		var r rows

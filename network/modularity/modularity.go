@@ -34,7 +34,13 @@ type Options struct {
 	Starts int
 }
 
-const maxStarts = 1000
+const (
+	maxStarts = 1000
+	// leastGain is the rise in Q that cannot be told from rounding.
+	leastGain = 1e-13
+	// gpuEdges is the size of a graph from which a GPU saves more than its launches cost.
+	gpuEdges = 1 << 14
+)
 
 // Q returns the modularity of a division, or 0 if the graph has no edges.
 // Modules are numbered from 0 and below the number of nodes.
@@ -96,12 +102,12 @@ func Check(dev *device.Device, size graph.Size) error {
 	what := fmt.Sprintf("finding the modules of %d nodes and %d edges", size.Nodes, size.Edges)
 	solver := lanczos.Bytes(size.Nodes)
 	if dev.Stream() != nil {
-		if err := memory.Check(dev, what, size.Bytes()+solver); err != nil {
+		if err := memory.Check(dev, what, size.Bytes()+max(solver, tallyBytes+64*size.Nodes)); err != nil {
 			return err
 		}
 	}
-	// Two generations of subgraphs, and as much again that waits for the collector.
-	return memory.Check(device.Host(), what, 4*size.Bytes()+solver)
+	// The subgraphs or coarser levels of the starts, and as much again that waits for the collector.
+	return memory.Check(device.Host(), what, 2*leastStarts*size.Bytes()+solver)
 }
 
 // fromStarts runs a method from several starts, at least so many by default, and returns the results from the best down.

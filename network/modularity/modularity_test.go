@@ -32,9 +32,20 @@ func (m method) run(t *testing.T, dev *device.Device, g *graph.Graph, opts Optio
 	return p
 }
 
+func methods() map[string]method {
+	return map[string]method{"plain": LeadingEigenvector, "refined": RefinedLeadingEigenvector, "leiden": Leiden}
+}
+
+// piecesOf counts the components that are left when the edges between labels are cut.
+func piecesOf(g *graph.Graph, label []int32) int {
+	inside := slices.DeleteFunc(slices.Collect(g.All()), func(e graph.Edge) bool { return label[e.U] != label[e.V] })
+	_, sizes := graphtest.Binary(g.Nodes(), inside).Components()
+	return len(sizes)
+}
+
 func eachMethod(t *testing.T, test func(*testing.T, *device.Device, method)) {
 	devicetest.Each(t, func(t *testing.T, dev *device.Device) {
-		for name, m := range map[string]method{"plain": LeadingEigenvector, "refined": RefinedLeadingEigenvector, "leiden": Leiden} {
+		for name, m := range methods() {
 			t.Run(name, func(t *testing.T) { test(t, dev, m) })
 		}
 	})
@@ -187,9 +198,8 @@ func TestLeidensModulesAreConnected(t *testing.T) {
 	for seed := range uint64(20) {
 		g := graphtest.Random(400, 300+40*int(seed), seed)
 		p := method(Leiden).run(t, device.Host(), g, Options{Seed: seed, Starts: 1})
-		inside := slices.DeleteFunc(slices.Collect(g.All()), func(e graph.Edge) bool { return p.Module[e.U] != p.Module[e.V] })
-		if _, pieces := graphtest.Binary(g.Nodes(), inside).Components(); len(pieces) != p.Modules {
-			t.Errorf("seed %d: %d modules in %d pieces", seed, p.Modules, len(pieces))
+		if pieces := piecesOf(g, p.Module); pieces != p.Modules {
+			t.Errorf("seed %d: %d modules in %d pieces", seed, p.Modules, pieces)
 		}
 	}
 }
@@ -238,6 +248,17 @@ func TestRefinementTakesTheBestMove(t *testing.T) {
 	}
 }
 
+func TestGPUFailuresAreReported(t *testing.T) {
+	g := graphtest.Complete(200)
+	for name, m := range methods() {
+		dev, driver := devicetest.Fake(t)
+		driver.FailAt("Launch", 1)
+		if _, err := m(t.Context(), dev, g, Options{}); !device.IsFault(err) {
+			t.Errorf("%s gave %v", name, err)
+		}
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -250,7 +271,7 @@ func TestRefusals(t *testing.T) {
 		}
 	})
 	small, _ := devicetest.Fake(t)
-	if err := Check(small, graph.Size{Nodes: 500_000, Edges: graph.MaxEdges}); err == nil || !strings.Contains(err.Error(), "needs 9.65 GB") {
+	if err := Check(small, graph.Size{Nodes: 500_000, Edges: graph.MaxEdges}); err == nil || !strings.Contains(err.Error(), "needs 9.06 GB") {
 		t.Errorf("too large: %v", err)
 	}
 }

@@ -56,14 +56,10 @@ func (m *mover) move(v int, to int32) {
 	m.ofModule[to] += m.strengths[v]
 }
 
-// settle moves nodes until none gains or ctx ends, and returns the rise in Q. All cores look for the
+// settle moves nodes until none gains or ctx ends, and returns the rise in Q. A sweep finds the
 // nodes that would move, which soon are few; those, and the neighbours they leave, then move in turn.
 func (m *mover) settle(ctx context.Context) (gained float64) {
-	waiting := make([]bool, m.Nodes())
-	eachNode(m.Graph, func(worker, v int) {
-		best, _ := m.bestMove(v, m.scratch.of(worker))
-		waiting[v] = best != m.module[v]
-	})
+	waiting := m.restless(m)
 	var queue []int32
 	for v, waits := range waiting {
 		if waits {

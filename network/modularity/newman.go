@@ -16,15 +16,9 @@ import (
 	"atlasd/network/internal/lanczos"
 )
 
-const (
-	// leastGain is the rise in Q that cannot be told from rounding.
-	leastGain = 1e-13
-	// maxSteps ends the search for an eigenvector among eigenvalues that are nearly equal, as in a long
-	// chain. Any mixture of their vectors divides about as well, so the estimate is used as it is.
-	maxSteps = 2000
-	// gpuEdges is the size of a group from which a GPU is faster than its launches are slow.
-	gpuEdges = 1 << 14
-)
+// maxSteps ends the search for an eigenvector among eigenvalues that are nearly equal, as in a long
+// chain. Any mixture of their vectors divides about as well, so the estimate is used as it is.
+const maxSteps = 2000
 
 // LeadingEigenvector starts from the connected components, and divides each module in two by the
 // signs of the leading eigenvector of its modularity matrix, for as long as that raises Q
