@@ -15,8 +15,10 @@ import (
 const (
 	leastStarts = 3
 	// Each start takes a few iterations, and the best combination of the starts takes the rest.
+	// Below smallEdges time does not matter, and each start takes them all.
 	startIterations = 2
 	finalIterations = 6
+	smallEdges      = 1 << 12
 	// Iterations end early when two in a row have each raised Q by less than this.
 	idleGain       = 1e-5
 	maxRegroupings = 8
@@ -37,10 +39,14 @@ func Leiden(ctx context.Context, dev *device.Device, g *graph.Graph, opts Option
 		defer sweeper.arena.Free()
 		first.sweeper, failure = sweeper, func() error { return cmp.Or(ctx.Err(), stream.Err()) }
 	}
+	iterations := startIterations
+	if g.Edges() < smallEdges {
+		iterations += finalIterations
+	}
 	found, err := fromStarts(g, opts, leastStarts, func(seed uint64) ([]int32, error) {
 		run, module := newLeiden(first, seed), identity(g.Nodes())
 		first.gather(run, module)
-		run.converge(ctx, first, module, startIterations)
+		run.converge(ctx, first, module, iterations)
 		return module, ctx.Err()
 	})
 	if err != nil {
@@ -107,7 +113,7 @@ func (r leiden) converge(ctx context.Context, l level, module []int32, iteration
 func (r leiden) regroup(ctx context.Context, l level, module, part []int32) {
 	coarse, best := l.coarsen(part, renumber(part), module, r.scratch)
 	most := coarse.quality(best, r.total)
-	for range min(l.Edges()/(4*coarse.Edges()+coarse.Nodes()+1), maxRegroupings) {
+	for range min(max(l.Edges(), smallEdges)/(4*coarse.Edges()+coarse.Nodes()+1), maxRegroupings) {
 		other := identity(coarse.Nodes())
 		r.converge(ctx, coarse, other, 3)
 		if quality := coarse.quality(other, r.total); quality > most {
