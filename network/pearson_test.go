@@ -326,6 +326,7 @@ func TestADriverFailureIsReportedAsAFault(t *testing.T) {
 				dev, driver := devicetest.Fake(t)
 				before := driver.Count(call)
 				driver.FailAt(call, n)
+				defer driver.FailAt(call, 0) // closing the device must not meet it
 				_, err := Construct(t.Context(), dev, s, Rule{Density: 0.01, Weighted: true})
 				if failed = driver.Count(call)-before >= n; failed != device.IsFault(err) {
 					t.Errorf("got %v", err)
