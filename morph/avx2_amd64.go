@@ -18,7 +18,7 @@ func addLikelihoodSlopeAVX2(slope []float32, warped []float32, weight []float32,
 func forceAVX2(dst []float32, slope []float32, before []float32, after []float32)
 
 //go:noescape
-func adamStepAVX2(move []float32, momentum []float32, variation []float32, force []float32, gainM float32, gainV float32, floor float32, step float32, limit float32)
+func adamStepAVX2(move []float32, momentum []float32, variation []float32, force []float32, gainM float32, gainV float32, floor float32, step float32)
 
 //go:noescape
 func alarmAVX2(dst []float32, at []float32, x0 []float32, x1 []float32, y0 []float32, y1 []float32, z0 []float32, z1 []float32, nearFold float32, urgency float32)

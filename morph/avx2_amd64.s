@@ -354,9 +354,9 @@ label15:
 DATA float3f000000<>+0(SB)/4, $0x3f000000
 GLOBL float3f000000<>(SB), RODATA|NOPTR, $4
 
-// func adamStepAVX2(move []float32, momentum []float32, variation []float32, force []float32, gainM float32, gainV float32, floor float32, step float32, limit float32)
+// func adamStepAVX2(move []float32, momentum []float32, variation []float32, force []float32, gainM float32, gainV float32, floor float32, step float32)
 // Requires: AVX, AVX2, FMA3
-TEXT ·adamStepAVX2(SB), NOSPLIT, $0-116
+TEXT ·adamStepAVX2(SB), NOSPLIT, $0-112
 	MOVQ move_base+0(FP), CX
 	MOVQ momentum_base+24(FP), DX
 	MOVQ variation_base+48(FP), BX
@@ -382,17 +382,16 @@ label16:
 	VFMADD213PS  Y1, Y0, Y2
 	VMOVUPS      Y3, (DX)(AX*4)
 	VMOVUPS      Y2, (BX)(AX*4)
-	VBROADCASTSS step+108(FP), Y0
-	VMULPS       Y3, Y0, Y0
-	VSQRTPS      Y2, Y1
-	VBROADCASTSS floor+104(FP), Y2
-	VADDPS       Y2, Y1, Y1
-	VDIVPS       Y1, Y0, Y0
-	VBROADCASTSS limit+112(FP), Y1
-	VXORPS       Y2, Y2, Y2
-	VSUBPS       Y1, Y2, Y2
+	VSQRTPS      Y2, Y0
+	VBROADCASTSS floor+104(FP), Y1
+	VADDPS       Y1, Y0, Y0
+	VDIVPS       Y0, Y3, Y0
+	VBROADCASTSS step+108(FP), Y1
+	VBROADCASTSS floatbf800000<>+0(SB), Y2
+	VBROADCASTSS float3f800000<>+0(SB), Y3
 	VMAXPS       Y2, Y0, Y0
-	VMINPS       Y1, Y0, Y0
+	VMINPS       Y3, Y0, Y0
+	VMULPS       Y0, Y1, Y0
 	VMOVUPS      Y0, (CX)(AX*4)
 	ADDQ         $0x08, AX
 	JMP          label16
@@ -417,22 +416,27 @@ label17:
 	VFMADD213PS  Y2, Y1, Y3
 	VMASKMOVPS   Y4, Y0, (DX)(AX*4)
 	VMASKMOVPS   Y3, Y0, (BX)(AX*4)
-	VBROADCASTSS step+108(FP), Y1
-	VMULPS       Y4, Y1, Y1
-	VSQRTPS      Y3, Y2
-	VBROADCASTSS floor+104(FP), Y3
-	VADDPS       Y3, Y2, Y2
-	VDIVPS       Y2, Y1, Y1
-	VBROADCASTSS limit+112(FP), Y2
-	VXORPS       Y3, Y3, Y3
-	VSUBPS       Y2, Y3, Y3
+	VSQRTPS      Y3, Y1
+	VBROADCASTSS floor+104(FP), Y2
+	VADDPS       Y2, Y1, Y1
+	VDIVPS       Y1, Y4, Y1
+	VBROADCASTSS step+108(FP), Y2
+	VBROADCASTSS floatbf800000<>+0(SB), Y3
+	VBROADCASTSS float3f800000<>+0(SB), Y4
 	VMAXPS       Y3, Y1, Y1
-	VMINPS       Y2, Y1, Y1
+	VMINPS       Y4, Y1, Y1
+	VMULPS       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(AX*4)
 
 label18:
 	VZEROUPPER
 	RET
+
+DATA floatbf800000<>+0(SB)/4, $0xbf800000
+GLOBL floatbf800000<>(SB), RODATA|NOPTR, $4
+
+DATA float3f800000<>+0(SB)/4, $0x3f800000
+GLOBL float3f800000<>(SB), RODATA|NOPTR, $4
 
 // func alarmAVX2(dst []float32, at []float32, x0 []float32, x1 []float32, y0 []float32, y1 []float32, z0 []float32, z1 []float32, nearFold float32, urgency float32)
 // Requires: AVX, AVX2
@@ -509,9 +513,6 @@ label20:
 label21:
 	VZEROUPPER
 	RET
-
-DATA float3f800000<>+0(SB)/4, $0x3f800000
-GLOBL float3f800000<>(SB), RODATA|NOPTR, $4
 
 // func holdBackAVX2(dst []float32, step []float32, alarm []float32)
 // Requires: AVX, AVX2

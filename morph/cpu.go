@@ -5,6 +5,7 @@ import (
 
 	"atlasd/device"
 	"atlasd/internal/parallel"
+	"atlasd/internal/stencil"
 	"atlasd/transform"
 )
 
@@ -14,30 +15,14 @@ type cpuSteps struct {
 	planes []*planes // for each worker
 }
 
-func rowOf(im *device.Image, y, z int) []float32 {
-	return im.Host()[(z*im.Size[1]+y)*im.Size[0]:][:im.Size[0]]
-}
-
-// rowsAround returns the rows before and after along y, then z. At the edge of the grid that is the row itself.
-func rowsAround(im *device.Image, y, z int) (y0, y1, z0, z1 []float32) {
-	return rowOf(im, max(y-1, 0), z), rowOf(im, min(y+1, im.Size[1]-1), z), rowOf(im, y, max(z-1, 0)), rowOf(im, y, min(z+1, im.Size[2]-1))
-}
-
-// sideways returns a row shifted by one voxel each way, in scratch space that is two longer.
-func sideways(row, scratch []float32) (x0, x1 []float32) {
-	copy(scratch[1:], row)
-	scratch[0], scratch[len(row)+1] = row[0], row[len(row)-1]
-	return scratch[:len(row)], scratch[2:]
-}
-
 func (c *cpuSteps) describe(s *scene, mask *device.Image) {
 	c.filter(s.Size, window, func(y, z int, out [3][]float32) {
-		template := rowOf(s.template, y, z)
+		template := stencil.Row(s.template, y, z)
 		moments(out[0], out[1], out[2], template, template, s.gain, s.gain)
-		copy(out[2], rowOf(mask, y, z))
+		copy(out[2], stencil.Row(mask, y, z))
 	}, func(y, z int, in [3][]float32) {
-		copy(rowOf(s.mean, y, z), in[0])
-		variance, weight := rowOf(s.variance, y, z), rowOf(s.weight, y, z)
+		copy(stencil.Row(s.mean, y, z), in[0])
+		variance, weight := stencil.Row(s.variance, y, z), stencil.Row(s.weight, y, z)
 		for x, mean := range in[0] {
 			variance[x], weight[x] = max(in[1][x]-mean*mean, 0), min(max(2*(in[2][x]-leastInMask), 0), 1)
 		}
@@ -46,10 +31,10 @@ func (c *cpuSteps) describe(s *scene, mask *device.Image) {
 
 func (c *cpuSteps) correlate(d *descent) {
 	c.filter(d.Size, window, func(y, z int, out [3][]float32) {
-		moments(out[0], out[1], out[2], rowOf(d.warped, y, z), rowOf(d.template, y, z), d.scanGain, d.gain)
+		moments(out[0], out[1], out[2], stencil.Row(d.warped, y, z), stencil.Row(d.template, y, z), d.scanGain, d.gain)
 	}, func(y, z int, in [3][]float32) {
-		factors(rowOf(d.scalar, y, z), rowOf(d.vector.MM[0], y, z), rowOf(d.vector.MM[1], y, z), rowOf(d.vector.MM[2], y, z),
-			in[0], in[1], in[2], rowOf(d.mean, y, z), rowOf(d.variance, y, z), rowOf(d.weight, y, z), flatness)
+		factors(stencil.Row(d.scalar, y, z), stencil.Row(d.vector.MM[0], y, z), stencil.Row(d.vector.MM[1], y, z), stencil.Row(d.vector.MM[2], y, z),
+			in[0], in[1], in[2], stencil.Row(d.mean, y, z), stencil.Row(d.variance, y, z), stencil.Row(d.weight, y, z), flatness)
 	})
 }
 
@@ -57,14 +42,14 @@ func (c *cpuSteps) differentiate(d *descent, correlation, likelihood float32) {
 	atlasPerScan := d.scanGain / d.gain
 	c.filter(d.Size, window, func(y, z int, out [3][]float32) {
 		for i, factor := range d.vector.MM {
-			copy(out[i], rowOf(factor, y, z))
+			copy(out[i], stencil.Row(factor, y, z))
 		}
 	}, func(y, z int, in [3][]float32) {
-		slope, warped := rowOf(d.scalar, y, z), rowOf(d.warped, y, z)
-		correlationSlope(slope, in[0], in[1], in[2], warped, rowOf(d.template, y, z), d.scanGain, d.gain, correlation*d.scanGain)
+		slope, warped := stencil.Row(d.scalar, y, z), stencil.Row(d.warped, y, z)
+		correlationSlope(slope, in[0], in[1], in[2], warped, stencil.Row(d.template, y, z), d.scanGain, d.gain, correlation*d.scanGain)
 		if likelihood > 0 {
-			addLikelihoodSlope(slope, warped, rowOf(d.weight, y, z),
-				rowOf(d.labelPrior, y, z), rowOf(d.labelMean, y, z), rowOf(d.labelVariance, y, z), atlasPerScan, likelihood*atlasPerScan)
+			addLikelihoodSlope(slope, warped, stencil.Row(d.weight, y, z),
+				stencil.Row(d.labelPrior, y, z), stencil.Row(d.labelMean, y, z), stencil.Row(d.labelVariance, y, z), atlasPerScan, likelihood*atlasPerScan)
 		}
 	})
 }
@@ -72,19 +57,19 @@ func (c *cpuSteps) differentiate(d *descent, correlation, likelihood float32) {
 func (c *cpuSteps) accelerate(d *descent, a adam) {
 	last := d.Size[0] - 1
 	c.filter(d.Size, smoothing, func(y, z int, out [3][]float32) {
-		slope, warped := rowOf(d.scalar, y, z), rowOf(d.warped, y, z)
+		slope, warped := stencil.Row(d.scalar, y, z), stencil.Row(d.warped, y, z)
 		if last > 1 {
 			force(out[0][1:last], slope[1:], warped, warped[2:])
 		}
 		out[0][0] = 0.5 * slope[0] * (warped[min(1, last)] - warped[0])
 		out[0][last] = 0.5 * slope[last] * (warped[last] - warped[max(last-1, 0)])
-		y0, y1, z0, z1 := rowsAround(d.warped, y, z)
+		y0, y1, z0, z1 := stencil.Across(d.warped, y, z)
 		force(out[1], slope, y0, y1)
 		force(out[2], slope, z0, z1)
 	}, func(y, z int, in [3][]float32) {
 		for i := range in {
-			adamStep(rowOf(d.vector.MM[i], y, z), rowOf(d.momentum.MM[i], y, z), rowOf(d.variation.MM[i], y, z), in[i],
-				a.gainM, a.gainV, a.floor, a.step, a.limit)
+			adamStep(stencil.Row(d.vector.MM[i], y, z), stencil.Row(d.momentum.MM[i], y, z), stencil.Row(d.variation.MM[i], y, z), in[i],
+				a.gainM, a.gainV, a.floor, a.step)
 		}
 	})
 }
@@ -96,16 +81,14 @@ func (*cpuSteps) update(step, warp *transform.Warp, jacobian *device.Image, r re
 		allowed := [3][]float32{make([]float32, nx), make([]float32, nx), make([]float32, nx)}
 		for row := lo; row < hi; row++ {
 			y, z := row%ny, row/ny
-			x0, x1 := sideways(rowOf(jacobian, y, z), scratch)
-			y0, y1, z0, z1 := rowsAround(jacobian, y, z)
-			alarm(alarms, rowOf(jacobian, y, z), x0, x1, y0, y1, z0, z1, r.nearFold, r.urgency)
+			n := stencil.Around(jacobian, y, z, scratch)
+			alarm(alarms, n[0], n[1], n[2], n[3], n[4], n[5], n[6], r.nearFold, r.urgency)
 			for axis := range allowed {
-				holdBack(allowed[axis], rowOf(step.MM[axis], y, z), alarms)
+				holdBack(allowed[axis], stencil.Row(step.MM[axis], y, z), alarms)
 			}
 			for c, u := range warp.MM {
-				x0, x1 = sideways(rowOf(u, y, z), scratch)
-				y0, y1, z0, z1 = rowsAround(u, y, z)
-				compose(rowOf(step.MM[c], y, z), rowOf(u, y, z), x0, x1, y0, y1, z0, z1, allowed[0], allowed[1], allowed[2], alarms,
+				n = stencil.Around(u, y, z, scratch)
+				compose(stencil.Row(step.MM[c], y, z), n[0], n[1], n[2], n[3], n[4], n[5], n[6], allowed[0], allowed[1], allowed[2], alarms,
 					float32(axes[c][0]), float32(axes[c][1]), float32(axes[c][2]), r.diffusion)
 			}
 		}

@@ -3,21 +3,19 @@ package morph
 import (
 	"cmp"
 	"context"
-	"math"
 
 	"atlasd/device"
 	"atlasd/geom"
 	"atlasd/internal/filter"
 	"atlasd/transform"
-	"atlasd/volume"
 )
 
-var tune = struct{ b1, eps, step, ws float64 }{0.5, 0.15, 0.3, 0.07}
-
-// The filters of an iteration, along one axis. filter.cuh is built for their length.
+// The filters of an iteration, along one axis. morph.cu is built for their lengths.
 var (
-	window    = []float32{0.2, 0.2, 0.2, 0.2, 0.2}                // of the local correlation
-	smoothing = []float32{0.0545, 0.2442, 0.4026, 0.2442, 0.0545} // of the force: a Gaussian of one voxel
+	// window is that of the local correlation.
+	window = []float32{0.2, 0.2, 0.2, 0.2, 0.2}
+	// smoothing, a Gaussian of 1.5 voxels, is that of the force.
+	smoothing = []float32{0.0366, 0.1113, 0.2167, 0.2708, 0.2167, 0.1113, 0.0366}
 )
 
 const (
@@ -134,96 +132,4 @@ func (d *descent) run(ctx context.Context, iterations int, w Weights) (correlati
 		d.warp, d.vector = d.vector, d.warp
 	}
 	return correlation, err
-}
-
-// adam holds the constants of one iteration of Adam (Kingma and Ba, 2015), which
-// gives weak edges as much say as strong ones. For each component of the force f:
-//
-//	momentum  += gainM·(f - momentum)
-//	variation += gainV·(f² - variation)
-//	move       = step·momentum / (sqrt(variation) + floor), at most ±limit
-//
-// It has the layout of the struct Adam in morph.cu.
-type adam struct{ gainM, gainV, floor, step, limit float32 }
-
-// adamAt folds the correction for the start from 0 into the gains. Iterations count from 1.
-func adamAt(iteration int) adam {
-	gain := func(memory float64) float32 {
-		return float32((1 - memory) / (1 - math.Pow(memory, float64(iteration))))
-	}
-	return adam{gain(tune.b1), gain(0.99), float32(tune.eps), float32(tune.step), float32(tune.step)}
-}
-
-// regulariser holds the terms that look at the warp alone. With J the least
-// Jacobian of a voxel and its neighbours, the voxel's alarm is
-//
-//	urgency·(nearFold - J), from 0 to 1
-//
-// It cuts the step by that share, and raises the diffusion that far towards [mostDiffusion].
-// It has the layout of the struct Regulariser in morph.cu.
-type regulariser struct{ diffusion, nearFold, urgency float32 }
-
-const (
-	nearFold = 0.2
-	// Past 1/6 a voxel would overshoot the mean of its neighbours.
-	mostDiffusion = 0.15
-)
-
-// regulariserFor is stiffer on a coarse grid, where a wrong match does more harm.
-func regulariserFor(w Weights, grid volume.Grid) regulariser {
-	spacingMM := math.Cbrt(math.Abs(grid.WorldFromVoxel.Det()))
-	return regulariser{float32(min(tune.ws*w.Smoothness*math.Sqrt(spacingMM), mostDiffusion)), nearFold, float32(2 * w.Jacobian / nearFold)}
-}
-
-// unfold smooths the warp, which it takes over, wherever it is close to a fold.
-// It also returns the tally of the Jacobian within the mask.
-func (m *Morpher) unfold(warp *transform.Warp) (*transform.Warp, tally, error) {
-	const leastJacobian, mostRounds = 0.02, 60
-	jacobian := warp.Jacobian()
-	defer jacobian.Free()
-	var step *transform.Warp
-	defer func() { step.Free() }()
-	for round := range mostRounds {
-		if all, err := m.steps.tally(jacobian, nil); err != nil || all.least > leastJacobian {
-			break
-		}
-		if step == nil {
-			step = transform.NewWarp(m.dev, warp.Grid)
-		}
-		for _, component := range step.MM {
-			component.Clear()
-		}
-		m.steps.update(step, warp, jacobian, regulariser{nearFold: nearFold + 0.02*float32(round), urgency: 10})
-		warp, step = step, warp
-		warp.JacobianInto(jacobian)
-	}
-	inMask, err := m.steps.tally(jacobian, m.mask)
-	return warp, inMask, err
-}
-
-// tally sums up some voxels. It has the layout of the struct Tally in morph.cu.
-type tally struct {
-	weight, magnitude float64 // Σ weight and Σ weight·|value|
-	least, most       float32
-	notPositive       int64
-}
-
-func emptyTally() tally { return tally{least: math.MaxFloat32, most: -math.MaxFloat32} }
-
-func sumOf(parts []tally) tally {
-	t := emptyTally()
-	for _, p := range parts {
-		t = tally{t.weight + p.weight, t.magnitude + p.magnitude, min(t.least, p.least), max(t.most, p.most), t.notPositive + p.notPositive}
-	}
-	return t
-}
-
-func (t tally) mean() float64 { return t.magnitude / max(t.weight, 1e-9) }
-
-// gain returns the factor that brings the mean to [meanLevel], or 0 if there is no signal.
-func (t tally) gain() float32 {
-	if !(t.mean() > 1e-30) {
-		return 0
-	}
-	return float32(meanLevel / t.mean())
 }

@@ -70,15 +70,15 @@ func force(dst, slope, before, after []float32) {
 	forceAVX2(dst, slope, before, after)
 }
 
-func adamStep(move, momentum, variation, force []float32, gainM, gainV, floor, step, limit float32) {
+func adamStep(move, momentum, variation, force []float32, gainM, gainV, floor, step float32) {
 	if !simd.Enabled {
-		adamStepGo(move, momentum, variation, force, gainM, gainV, floor, step, limit)
+		adamStepGo(move, momentum, variation, force, gainM, gainV, floor, step)
 		return
 	}
 	_ = momentum[:len(move)]
 	_ = variation[:len(move)]
 	_ = force[:len(move)]
-	adamStepAVX2(move, momentum, variation, force, gainM, gainV, floor, step, limit)
+	adamStepAVX2(move, momentum, variation, force, gainM, gainV, floor, step)
 }
 
 func alarm(dst, at, x0, x1, y0, y1, z0, z1 []float32, nearFold, urgency float32) {

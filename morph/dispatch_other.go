@@ -24,8 +24,8 @@ func force(dst, slope, before, after []float32) {
 	forceGo(dst, slope, before, after)
 }
 
-func adamStep(move, momentum, variation, force []float32, gainM, gainV, floor, step, limit float32) {
-	adamStepGo(move, momentum, variation, force, gainM, gainV, floor, step, limit)
+func adamStep(move, momentum, variation, force []float32, gainM, gainV, floor, step float32) {
+	adamStepGo(move, momentum, variation, force, gainM, gainV, floor, step)
 }
 
 func alarm(dst, at, x0, x1, y0, y1, z0, z1 []float32, nearFold, urgency float32) {

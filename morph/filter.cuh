@@ -3,20 +3,20 @@
 
 #include "../internal/cuda/voxels.cuh"
 
-constexpr int RADIUS = 2, TAPS = 2 * RADIUS + 1;
 constexpr int TILE_X = 32, TILE_Y = 8;
 
 // Block (x, y, z) takes a tile through depth planes.
 struct Filter {
     Size size;
     int depth;
-    float taps[TAPS];
+    float taps[7];
 };
 
 // Applies the taps along each axis to the float3 that produce(voxel, index) gives, and calls
 // consume(index, filtered). Beyond the grid lies 0. Planes pass through shared memory, and the last few stay in registers.
-template <typename Produce, typename Consume> INLINE void filterTile(const Filter& f, Produce produce, Consume consume) {
-    constexpr int WIDTH = TILE_X + 2 * RADIUS, HEIGHT = TILE_Y + 2 * RADIUS, THREADS = TILE_X * TILE_Y;
+template <int TAPS, typename Produce, typename Consume>
+INLINE void filterTile(const Filter& f, Produce produce, Consume consume) {
+    constexpr int RADIUS = TAPS / 2, WIDTH = TILE_X + 2 * RADIUS, HEIGHT = TILE_Y + 2 * RADIUS, THREADS = TILE_X * TILE_Y;
     constexpr int SHARE = (WIDTH * HEIGHT + THREADS - 1) / THREADS;
     __shared__ float3 raw[HEIGHT * WIDTH], alongX[HEIGHT * TILE_X];
     auto convolve = [&](const float3* values, int stride) {

@@ -52,14 +52,14 @@ func imageTerms() {
 
 func stepAndUpdate() {
 	const leastVariation, mostDiffusion = 1e-20, 0.15
-	asm.Rows("adamStep", "move momentum variation force", "gainM gainV floor step limit", func(l *asm.Loop) {
+	asm.Rows("adamStep", "move momentum variation force", "gainM gainV floor step", func(l *asm.Loop) {
 		f := l.Load("force")
 		momentum := asm.Mix(l.Load("momentum"), f, scalar("gainM"))
 		variation := asm.Mix(l.Load("variation"), mulAdd(f, f, number(leastVariation)), scalar("gainV"))
 		l.Store("momentum", momentum)
 		l.Store("variation", variation)
-		move, limit := div(mul(scalar("step"), momentum), add(asm.Sqrt(variation), scalar("floor"))), scalar("limit")
-		l.Store("move", asm.Clamp(move, sub(asm.Zero(), limit), limit))
+		share := div(momentum, add(asm.Sqrt(variation), scalar("floor")))
+		l.Store("move", mul(scalar("step"), asm.Clamp(share, number(-1), number(1))))
 	})
 	asm.Rows("alarm", "dst at x0 x1 y0 y1 z0 z1", "nearFold urgency", func(l *asm.Loop) {
 		least := l.Load("at")

@@ -25,7 +25,7 @@ func vectorsOf(w *transform.Warp) cuda.Vectors {
 type gpuFilter struct {
 	size  cuda.Size
 	depth int32
-	taps  [5]float32
+	taps  [7]float32
 }
 
 var tuneBlocks = 8
@@ -36,7 +36,8 @@ func (g gpuSteps) filter(kernel string, size [3]int, taps []float32, args ...any
 	shape := cuda.Tiles(size, [3]int{32, 8, 1})
 	depth := max(2, shape.Grid[0]*shape.Grid[1]*size[2]/(tuneBlocks*g.stream.Info().Multiprocessors)+1)
 	shape.Grid[2] = (size[2] + depth - 1) / depth
-	f := gpuFilter{cuda.SizeOf(size), int32(depth), [5]float32(taps)}
+	f := gpuFilter{size: cuda.SizeOf(size), depth: int32(depth)}
+	copy(f.taps[:], taps)
 	g.stream.Launch(kernels.Kernel(kernel), shape, append([]any{f}, args...)...)
 }
 

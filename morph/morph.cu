@@ -1,12 +1,14 @@
 // The steps of the morph. rows.go has their twins, and with descent.go gives the mathematics.
 #include "filter.cuh"
 
+constexpr int WINDOW_TAPS = 5, SMOOTHING_TAPS = 7;
+
 #define TILED __launch_bounds__(TILE_X* TILE_Y)
 using In = const float* __restrict__;
 using Out = float* __restrict__;
 
 KERNEL void TILED describe(Filter f, Out mean, Out variance, Out weight, In image, In mask, float gain, float leastInMask) {
-    filterTile(
+    filterTile<WINDOW_TAPS>(
         f,
         [=](int3, int i) {
             float value = gain * image[i];
@@ -19,7 +21,7 @@ KERNEL void TILED describe(Filter f, Out mean, Out variance, Out weight, In imag
 
 KERNEL void TILED correlate(Filter f, Out correlation, Vectors factors, In warped, In image, In mean, In variance, In weight,
                             float scanGain, float gain, float flat) {
-    filterTile(
+    filterTile<WINDOW_TAPS>(
         f,
         [=](int3, int i) {
             float w = scanGain * warped[i];
@@ -35,7 +37,7 @@ KERNEL void TILED correlate(Filter f, Out correlation, Vectors factors, In warpe
 }
 
 KERNEL void TILED differentiate(Filter f, Out slope, Vectors factors, In warped, In image, float scanGain, float gain, float scale) {
-    filterTile(
+    filterTile<WINDOW_TAPS>(
         f, [=](int3, int i) { return factors[i]; },
         [=](int i, float3 local) { slope[i] = scale * (local.x * gain * image[i] - local.y * scanGain * warped[i] - local.z); });
 }
@@ -48,16 +50,16 @@ KERNEL void addLikelihoodSlope(Out slope, int count, In warped, In weight, In pr
 }
 
 struct Adam {
-    float gainM, gainV, floor, step, limit;
+    float gainM, gainV, floor, step;
     INLINE float move(float& momentum, float& variation, float force) const {
         momentum = mix(momentum, force, gainM);
         variation = mix(variation, force * force + 1e-20f, gainV);
-        return clamp(__fdividef(step * momentum, variation * rsqrtf(variation) + floor), -limit, limit);
+        return step * clamp(__fdividef(momentum, variation * rsqrtf(variation) + floor), -1, 1);
     }
 };
 
 KERNEL void TILED accelerate(Filter f, Vectors steps, Vectors momentum, Vectors variation, In slope, In warped, Adam adam) {
-    filterTile(
+    filterTile<SMOOTHING_TAPS>(
         f,
         [=](int3 voxel, int i) {
             Neighbours near(f.size, voxel);

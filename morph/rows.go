@@ -48,11 +48,11 @@ func forceGo(dst, slope, before, after []float32) {
 }
 
 // adamStepGo is one component of [adam].
-func adamStepGo(move, momentum, variation, force []float32, gainM, gainV, floor, step, limit float32) {
+func adamStepGo(move, momentum, variation, force []float32, gainM, gainV, floor, step float32) {
 	for i, f := range force[:len(move)] {
 		momentum[i] += gainM * (f - momentum[i])
 		variation[i] += gainV * (f*f + leastVariation - variation[i])
-		move[i] = min(max(step*momentum[i]/(sqrt(variation[i])+floor), -limit), limit)
+		move[i] = step * min(max(momentum[i]/(sqrt(variation[i])+floor), -1), 1)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"atlasd/geom"
 	"atlasd/internal/parallel"
 	"atlasd/internal/simd"
+	"atlasd/internal/stencil"
 )
 
 //go:generate go run gen.go
@@ -59,10 +60,6 @@ func (p *rowPoints) nearest(dst []float32, src *device.Image) {
 	}
 }
 
-func rowOf(im *device.Image, y, z int) []float32 {
-	return im.Host()[(z*im.Size[1]+y)*im.Size[0]:][:im.Size[0]]
-}
-
 // eachRow calls, for each row of a grid, a function that newVisitor has made for one goroutine.
 func eachRow(size [3]int, newVisitor func() func(y, z int)) {
 	parallel.Ranges(size[1]*size[2], func(lo, hi int) {
@@ -79,7 +76,7 @@ func (cpuSteps) resample(dst, src *device.Image, r route, how Interpolation) {
 		return func(y, z int) {
 			switch {
 			case r.sameGrid:
-				u = [3][]float32{rowOf(r.warp.MM[0], y, z), rowOf(r.warp.MM[1], y, z), rowOf(r.warp.MM[2], y, z)}
+				u = [3][]float32{stencil.Row(r.warp.MM[0], y, z), stencil.Row(r.warp.MM[1], y, z), stencil.Row(r.warp.MM[2], y, z)}
 			case r.warp != nil:
 				points.place(&r.warpFromDst, y, z)
 				for c := range u {
@@ -91,9 +88,9 @@ func (cpuSteps) resample(dst, src *device.Image, r route, how Interpolation) {
 				points.shift(&r.srcFromShift, u)
 			}
 			if how == Nearest {
-				points.nearest(rowOf(dst, y, z), src)
+				points.nearest(stencil.Row(dst, y, z), src)
 			} else {
-				points.linear(rowOf(dst, y, z), src)
+				points.linear(stencil.Row(dst, y, z), src)
 			}
 		}
 	})
@@ -108,7 +105,7 @@ func (cpuSteps) regrid(dst, src *Warp, srcFromDst geom.Affine) {
 				clampRow(at, 0, float32(src.Size[axis]-1))
 			}
 			for c := range dst.MM {
-				row := rowOf(dst.MM[c], y, z)
+				row := stencil.Row(dst.MM[c], y, z)
 				points.linear(row, src.MM[c])
 				roundRow(row, stepsPerMM)
 			}
@@ -129,17 +126,17 @@ func (cpuSteps) jacobian(dst *device.Image, w *Warp) {
 		return func(y, z int) {
 			y0, y1, z0, z1 := max(y-1, 0), min(y+1, w.Size[1]-1), max(z-1, 0), min(z+1, w.Size[2]-1)
 			for c, u := range w.MM {
-				row, alongX := rowOf(u, y, z), matrix[c][0]
+				row, alongX := stencil.Row(u, y, z), matrix[c][0]
 				if nx > 2 {
 					derive(alongX[1:nx-1], row, row[2:], 2, axes[c][0])
 				}
 				alongX[0] = row[min(1, nx-1)] - row[0] + float32(axes[c][0])
 				alongX[nx-1] = row[nx-1] - row[max(nx-2, 0)] + float32(axes[c][0])
-				derive(matrix[c][1], rowOf(u, y0, z), rowOf(u, y1, z), y1-y0, axes[c][1])
-				derive(matrix[c][2], rowOf(u, y, z0), rowOf(u, y, z1), z1-z0, axes[c][2])
+				derive(matrix[c][1], stencil.Row(u, y0, z), stencil.Row(u, y1, z), y1-y0, axes[c][1])
+				derive(matrix[c][2], stencil.Row(u, y, z0), stencil.Row(u, y, z1), z1-z0, axes[c][2])
 			}
 			m := &matrix
-			determinants(rowOf(dst, y, z), m[0][0], m[0][1], m[0][2], m[1][0], m[1][1], m[1][2], m[2][0], m[2][1], m[2][2], perVolume)
+			determinants(stencil.Row(dst, y, z), m[0][0], m[0][1], m[0][2], m[1][0], m[1][1], m[1][2], m[2][0], m[2][1], m[2][2], perVolume)
 		}
 	})
 }

@@ -1,6 +1,10 @@
 package transform
 
-import "atlasd/geom"
+import (
+	"atlasd/geom"
+	"atlasd/internal/simd"
+	"atlasd/internal/stencil"
+)
 
 // vec is a point or a displacement in single precision. As a struct, unlike an array, it stays in registers.
 type vec struct{ x, y, z float32 }
@@ -29,7 +33,7 @@ func (cpuSteps) invert(dst, src *Warp) {
 	}
 	eachRow(src.Size, func() func(y, z int) {
 		return func(y, z int) {
-			r, a, s := rowOf(dst.MM[0], y, z), rowOf(dst.MM[1], y, z), rowOf(dst.MM[2], y, z)
+			r, a, s := stencil.Row(dst.MM[0], y, z), stencil.Row(dst.MM[1], y, z), stencil.Row(dst.MM[2], y, z)
 			var last, trend vec // the voxels before give a start that one step mostly settles
 			for x := range r {
 				offset := solver.solve(vec{float32(x), float32(y), float32(z)}, last.add(trend))
@@ -39,9 +43,6 @@ func (cpuSteps) invert(dst, src *Warp) {
 				last = offset
 				mm := solver.millimetres(offset)
 				r[x], a[x], s[x] = mm.x, mm.y, mm.z
-			}
-			for _, row := range [][]float32{r, a, s} {
-				roundRow(row, stepsPerMM)
 			}
 		}
 	})
@@ -111,4 +112,19 @@ func locate(at float32, size, stride int) (index, step int, fraction float32) {
 		return (size - 1) * stride, 0, 0
 	}
 	return int(at) * stride, stride, at - float32(int(at))
+}
+
+func (cpuSteps) sharpen(dst, src *Warp) {
+	const share = inverseSharpening
+	weights := []float32{1 + 6*share, -share, -share, -share, -share, -share, -share}
+	eachRow(src.Size, func() func(y, z int) {
+		padded := make([]float32, src.Size[0]+2)
+		return func(y, z int) {
+			for c, u := range src.MM {
+				near := stencil.Around(u, y, z, padded)
+				simd.Combine(stencil.Row(dst.MM[c], y, z), near[:], weights)
+				roundRow(stencil.Row(dst.MM[c], y, z), stepsPerMM)
+			}
+		}
+	})
 }

@@ -49,7 +49,12 @@ func (g gpuSteps) regrid(dst, src *Warp, srcFromDst geom.Affine) {
 func (g gpuSteps) invert(dst, src *Warp) {
 	g.stream.Launch(kernels.Kernel("invert"), cuda.EachVoxel(dst.Size),
 		dst.vectors(), cuda.SizeOf(dst.Size), src.vectors(), cuda.MatrixOf(src.WorldFromVoxel),
-		int32(inverseSteps), float32(inverseCloseMM), float32(stepsPerMM))
+		int32(inverseSteps), float32(inverseCloseMM))
+}
+
+func (g gpuSteps) sharpen(dst, src *Warp) {
+	g.stream.Launch(kernels.Kernel("sharpen"), cuda.EachVoxel(dst.Size),
+		dst.vectors(), cuda.SizeOf(dst.Size), src.vectors(), float32(inverseSharpening), float32(stepsPerMM))
 }
 
 func (g gpuSteps) jacobian(dst *device.Image, w *Warp) {

@@ -72,7 +72,7 @@ INLINE float3 newtonStep(float3 a, float3 b, float3 c, float3 miss) {
 }
 
 // Finds the voxel offset d with axes·d + u(voxel + d) = 0 by Newton's steps, halving one that makes the miss larger.
-KERNEL void invert(Vectors dst, Size size, Vectors u, Matrix axes, int steps, float closeMM, float stepsPerMM) {
+KERNEL void invert(Vectors dst, Size size, Vectors u, Matrix axes, int steps, float closeMM) {
     int3 voxel = threadVoxel();
     if (!size.has(voxel)) return;
     int i = size.index(voxel);
@@ -93,5 +93,15 @@ KERNEL void invert(Vectors dst, Size size, Vectors u, Matrix axes, int steps, fl
         }
         offset = best - step;
     }
-    dst.set(i, rounded(axes.linear(best), stepsPerMM));
+    dst.set(i, axes.linear(best));
+}
+
+KERNEL void sharpen(Vectors dst, Size size, Vectors u, float share, float stepsPerMM) {
+    int3 voxel = threadVoxel();
+    if (!size.has(voxel)) return;
+    int i = size.index(voxel);
+    Neighbours near(size, voxel);
+    float3 around = u[i + near.before.x] + u[i + near.after.x] + u[i + near.before.y] + u[i + near.after.y] +
+                    u[i + near.before.z] + u[i + near.after.z];
+    dst.set(i, rounded((1 + 6 * share) * u[i] - share * around, stepsPerMM));
 }

@@ -26,6 +26,10 @@ const (
 	inverseCloseMM = 0.02
 )
 
+// An inverse is read between its voxels, where interpolation adds on average 1/12
+// of its Laplacian. Taking some of that off beforehand costs less at the voxels than it gains between them.
+const inverseSharpening = 0.06
+
 // NewWarp returns a warp with undefined displacements.
 func NewWarp(dev *device.Device, grid volume.Grid) *Warp {
 	return &Warp{grid, [3]*device.Image{dev.NewImage(grid), dev.NewImage(grid), dev.NewImage(grid)}}
@@ -72,8 +76,10 @@ func (w *Warp) Onto(grid volume.Grid) *Warp {
 // Invert returns the warp, on the same grid, that undoes w, which must be free of folds.
 func (w *Warp) Invert() *Warp {
 	dev := w.MM[0].Device()
-	dst := NewWarp(dev, w.Grid)
-	stepsOf(dev).invert(dst, w)
+	exact, dst := NewWarp(dev, w.Grid), NewWarp(dev, w.Grid)
+	defer exact.Free()
+	stepsOf(dev).invert(exact, w)
+	stepsOf(dev).sharpen(dst, exact)
 	return dst
 }
 
@@ -93,6 +99,7 @@ type steps interface {
 	resample(dst, src *device.Image, route route, how Interpolation)
 	regrid(dst, src *Warp, srcVoxelFromDst geom.Affine)
 	invert(dst, src *Warp)
+	sharpen(dst, src *Warp)
 	jacobian(dst *device.Image, w *Warp)
 }
 

@@ -110,15 +110,19 @@ func TestJacobianOfALinearWarpIsItsDeterminant(t *testing.T) {
 
 func TestInvertUndoesAStrongWarp(t *testing.T) {
 	devicetest.Each(t, func(t *testing.T, dev *device.Device) {
-		field := fieldOf(obliqueGrid([3]int{35, 30, 25}, 0.3), bulge)
+		field := fieldOf(obliqueGrid([3]int{43, 36, 30}, 0.3), func(p geom.Vec) geom.Vec { return bulge(p.Scale(0.5)).Scale(2) })
 		warp := transform.UploadField(dev, field)
 		defer warp.Free()
 		there, back := sample.Displace(field), sample.Displace(fetchField(t, warp.Invert()))
+		var forth, andBack, points float64
 		eachVoxel(field.Grid, func(_ int, p geom.Vec) {
-			if miss := there(back(p)).Sub(p).Norm(); miss > 0.02 {
-				t.Fatalf("%v comes back %g mm away", p, miss)
+			if p.Norm() < 18 {
+				forth, andBack, points = forth+back(there(p)).Sub(p).Norm(), andBack+there(back(p)).Sub(p).Norm(), points+1
 			}
 		})
+		if forth/points > 0.1 || andBack/points > 0.025 {
+			t.Errorf("points come back %g and %g mm away", forth/points, andBack/points)
+		}
 	})
 }
 

@@ -5,6 +5,7 @@ package cuda
 import (
 	"bytes"
 	"fmt"
+	"runtime"
 	"sync"
 	"unsafe"
 
@@ -18,6 +19,9 @@ type library struct {
 }
 
 var loadLibrary = sync.OnceValues(func() (*library, error) {
+	// The reason for a failure is kept for each thread.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	handle, err := purego.Dlopen("libcuda.so.1", purego.RTLD_NOW)
 	if err != nil {
 		return nil, fmt.Errorf("no NVIDIA driver: %w", err)
