@@ -35,8 +35,8 @@ type candidate struct {
 	seal func(*Scan)
 	// landed yields a run's volumes that have come since it was last called. It may be nil.
 	landed iter.Seq2[int, *volume.Volume]
-	// decoded returns the scan if it is in memory. It may be nil.
-	decoded func() (*volume.Volume, error)
+	// decoded returns the scan if it is in memory. It may be nil, or return nil.
+	decoded func() *volume.Volume
 }
 
 // outcome is what becomes of a candidate if nothing more arrives.
@@ -99,7 +99,10 @@ func (d dicomSeries) candidates() (all []candidate) {
 		if im.Kind == series.BOLD && im.Skip == "" {
 			c.landed = im.TakeLanded()
 		} else if im.Decoded() {
-			c.decoded = im.Volume
+			c.decoded = func() *volume.Volume {
+				v, _ := im.Volume() // on failure the worker reads the files, and finds the reason
+				return v
+			}
 		}
 		all = append(all, c)
 	}
@@ -111,7 +114,12 @@ type singleImage struct{ file *finding }
 
 func (s *singleImage) add(f finding) { s.file = &f }
 func (s *singleImage) remove(string) { s.file = nil }
-func (s *singleImage) release()      {}
+
+func (s *singleImage) release() {
+	if s.file != nil {
+		s.file.image.volume = nil
+	}
+}
 
 func (s *singleImage) candidates() []candidate {
 	if s.file == nil {
@@ -126,6 +134,7 @@ func fileCandidate(f finding) candidate {
 	c := candidate{
 		Scan:  Scan{ID: groupID(f.folder, main), Name: nameBelow(f.folder, stem), Info: f.image.info},
 		Count: series.Count{Complete: true}, refusal: f.err, readable: true,
+		decoded: func() *volume.Volume { return f.image.volume },
 		seal: func(s *Scan) {
 			s.Files, s.Fingerprint = []string{f.path}, series.Digest(f.image.checksum, f.image.info.Kind, f.err)
 		},

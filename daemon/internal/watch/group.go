@@ -64,8 +64,8 @@ func (w *Watcher) admit(f finding, a *arrival) {
 	}
 	if f.dicom != nil && a.recalled == nil {
 		w.noteFrame(series.Describe(&f.dicom.Header), a.backlog)
-		w.hold(g, f.dicom.Decoded)
 	}
+	w.hold(g, f.decodedBytes())
 }
 
 // forget drops a file that has gone or changed.
@@ -95,13 +95,10 @@ func (w *Watcher) recall(g *group) {
 }
 
 // hold bounds the pixels kept for series that never finish.
-func (w *Watcher) hold(g *group, frames [][]float32) {
+func (w *Watcher) hold(g *group, bytes int) {
 	const mostBytes = 512 << 20
-	for _, frame := range frames {
-		g.held += 4 * len(frame)
-		w.held += 4 * len(frame)
-	}
-	if w.held > mostBytes {
+	g.held += bytes
+	if w.held += bytes; w.held > mostBytes {
 		for _, other := range w.groups {
 			if other != g {
 				w.release(other)
@@ -219,6 +216,7 @@ func (w *Watcher) tellProgress(g *group, c candidate, stalled bool) {
 	}
 	if c.landed != nil {
 		for index, v := range c.landed {
+			w.hold(g, -min(g.held, 4*len(v.Data)))
 			w.tell(RunVolume{c.Scan, index, c.Want, v})
 		}
 	}
@@ -238,7 +236,7 @@ func (w *Watcher) handOver(g *group, c candidate) (retry time.Duration) {
 	}
 	outcome := c.outcome()
 	if ready, ok := outcome.(Ready); ok && c.decoded != nil {
-		ready.Volume, _ = c.decoded() // on failure the worker reads the files, and finds the reason
+		ready.Volume = c.decoded()
 		outcome = ready
 	}
 	if w.handle(outcome) != nil {

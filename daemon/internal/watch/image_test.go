@@ -35,6 +35,7 @@ func TestImageIsNamedByItsPath(t *testing.T) {
 			t.Errorf("got %+v, want a fresh %s", got.Scan, want)
 		}
 		wantScan(t, got.Scan, v)
+		check(t, dicomtest.Compare(got.Volume, v))
 	}
 }
 
@@ -48,33 +49,24 @@ func TestOtherFilesAreIgnored(t *testing.T) {
 	r.wantOutcomes(1, 0)
 }
 
-func TestSlowCopyIsNotTruncated(t *testing.T) {
-	v := dicomtest.Pattern(200, 1)
-	for _, extension := range []string{".nii", ".nii.gz"} {
-		r, content := start(t, Config{}), encode(t, v, extension)
-		path := r.write("scan"+extension, nil)
-		for _, end := range []int{0, 1, 100, 352, len(content) / 2, len(content) - 1} {
-			writeAt(t, path, content[:end], 0)
-			r.digest(path)
-			r.wantOutcomes(0, 0)
-		}
-		writeAt(t, path, content, 0)
-		wantScan(t, await[Ready](r, nil).Scan, v)
-	}
-}
-
-func TestFileSizedBeforeItIsFilled(t *testing.T) {
-	v := dicomtest.Pattern(200, 1)
-	for _, extension := range []string{".nii", ".nii.gz"} {
-		r, content := start(t, Config{}), encode(t, v, extension)
-		path := r.write("scan"+extension, make([]byte, len(content)))
-		for _, end := range []int{0, 400, len(content) / 2} {
-			writeAt(t, path, content[:end], 0)
-			r.digest(path)
-			r.wantOutcomes(0, 0)
-		}
-		writeAt(t, path, content, 0)
-		wantScan(t, await[Ready](r, nil).Scan, v)
+func TestFileIsNotTakenUntilItIsAllThere(t *testing.T) {
+	for _, name := range []string{"grown.nii", "grown.nii.gz", "grown_run.nii.gz", "presized.nii", "presized.nii.gz", "presized_run.nii.gz"} {
+		t.Run(name, func(t *testing.T) {
+			v := dicomtest.Pattern(400, 1+strings.Count(name, "run"))
+			r, content := start(t, Config{}), encode(t, v, name)
+			size, ends := 0, []int{0, 1, 100, 400, len(content) / 2, len(content) - 1}
+			if strings.HasPrefix(name, "presized") {
+				size, ends = len(content), []int{0, 400, len(content) / 2}
+			}
+			path := r.write(name, make([]byte, size))
+			for _, end := range ends {
+				writeAt(t, path, content[:end], 0)
+				r.digest(path)
+				r.wantOutcomes(0, 0)
+			}
+			writeAt(t, path, content, 0)
+			wantScan(t, await[Ready](r, nil).Scan, v)
+		})
 	}
 }
 

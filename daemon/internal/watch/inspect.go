@@ -3,7 +3,6 @@ package watch
 import (
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"os"
 	"slices"
@@ -13,8 +12,6 @@ import (
 
 	"atlasd/internal/format"
 	"atlasd/internal/format/dicom"
-	"atlasd/internal/format/gz"
-	"atlasd/internal/imagefile"
 	"atlasd/internal/series"
 	"atlasd/volume"
 )
@@ -40,14 +37,16 @@ type finding struct {
 	image        *imageFile
 }
 
-// imageFile is a file that has the name of a NIfTI, MGH or PAR/REC image.
-type imageFile struct {
-	info     series.Info
-	checksum string
-	// run and number are set for one volume of a run, and volume too if that is going on.
-	run    string
-	number int
-	volume *volume.Volume
+// decodedBytes returns the memory that the finding's pixels take.
+func (f finding) decodedBytes() (bytes int) {
+	if f.dicom != nil {
+		for _, frame := range f.dicom.Decoded {
+			bytes += 4 * len(frame)
+		}
+	} else if f.image.volume != nil {
+		bytes = 4 * len(f.image.volume.Data)
+	}
+	return bytes
 }
 
 // An inspection is the reading of one file. It touches nothing that the watcher's loop owns.
@@ -118,14 +117,15 @@ func failed(err error, unfilled bool) (condition, error) {
 	return broken, err
 }
 
-func sound(file *os.File, size int64, hasBlank bool) (condition, error) {
+// soundness judges a file that reads well.
+func soundness(file *os.File, size int64, hasBlank bool) condition {
 	switch {
 	case !hasBlank:
-		return whole, nil
+		return whole
 	case hasHole(file, size):
-		return hollow, nil
+		return hollow
 	}
-	return blank, nil
+	return blank
 }
 
 func (in inspection) readDICOM(f *finding) (condition, error) {
@@ -150,77 +150,5 @@ func (in inspection) readDICOM(f *finding) (condition, error) {
 		f.dicom.File, f.dicom.Damage = &dicom.File{Header: parsed.Header}, format.WithoutPath(err)
 		return failed(err, hasBlank || hasHole(file, f.size))
 	}
-	return sound(file, f.size, hasBlank)
-}
-
-func (in inspection) readImage(image *imageFile) (condition, error) {
-	files := imagefile.Files(in.path)
-	var header volume.Header
-	var need int64
-	err := imagefile.Read(in.path, func(im *imagefile.Image) error {
-		header = volume.Header{Grid: volume.Grid(im.Grid), Frames: im.Frames, FrameSeconds: im.FrameSeconds}
-		need = im.Offset + int64(im.Values())*int64(im.Type.Size())
-		return nil
-	})
-	if err != nil {
-		return failed(err, startsUnfilled(files[0]))
-	}
-	image.info = series.Identify(in.path, header, in.rules)
-	state, checksum, err := verify(files[len(files)-1], need)
-	if err != nil {
-		return state, err
-	}
-	image.checksum = series.Digest(checksum, header)
-	if run, number, ok := series.PlaceInRun(in.path, header, in.rules); ok {
-		image.run, image.number, image.info.RepetitionSeconds = run, number, header.FrameSeconds
-		if in.live {
-			if image.volume, err = volume.Read(in.path); err != nil {
-				return failed(err, false)
-			}
-		}
-	}
-	return state, nil
-}
-
-// startsUnfilled reports whether a bad header may be one that has not been written yet.
-func startsUnfilled(path string) bool {
-	start, _ := readStart(path)
-	if !isGzip(start) {
-		return isUnwritten(start)
-	}
-	state, _, _ := verify(path, 0)
-	return state == short
-}
-
-func isGzip(start []byte) bool { return len(start) >= 2 && start[0] == 0x1F && start[1] == 0x8B }
-
-// verify reads a file through without keeping it, to see that it holds the bytes that its header needs.
-func verify(path string, need int64) (state condition, checksum uint32, err error) {
-	const longestTail = 1 << 30 // the reader refuses less, so reading on would prove nothing
-	file, err := openFile(path)
-	if err != nil {
-		return short, 0, err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return short, 0, err
-	}
-	hash, meter := crc32.NewIEEE(), new(blankMeter)
-	var size int64
-	content, err := gz.NewReader(io.TeeReader(file, meter), info.Size())
-	if err == nil && content.Most >= need {
-		size, err = io.Copy(hash, io.LimitReader(content, need+longestTail))
-	}
-	zipped := content == nil || content.Most > info.Size()
-	switch {
-	case err != nil:
-		io.Copy(meter, file) // a failure here only leaves the meter where it was
-		state, err = failed(err, meter.blank())
-	case size < need:
-		state, err = short, format.Errorf(format.ErrTruncated, "it is too short for the %d bytes that its header claims", need)
-	case !zipped: // gzip's checksum is proof enough
-		state, err = sound(file, size, meter.blank())
-	}
-	return state, hash.Sum32(), err
+	return soundness(file, f.size, hasBlank), nil
 }
