@@ -28,25 +28,35 @@ func newDemoCommand() *cobra.Command {
 	var out string
 	var stay bool
 	var where deviceFlag
+	var live rehearsal
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Start the daemon, drop a real scan in, and say where the picture is",
 		Long: `Demo runs the daemon on a free port, drops a head scan that is built into atlasd
-into its watched folder, and exits once the result is whole.`,
-		Example: `  atlasd demo --stay`,
-		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			d, err := startDemo(cmd, out, where.kind)
+into its watched folder, and exits once the result is whole.
+
+With --replay it then plays the scanner during a BOLD run, so that a site can
+rehearse the live plots and its stimulus program. Your own run is not aligned
+through the built-in scan: give its T1 with --t1.`,
+		Example: `  atlasd demo --stay
+  atlasd demo --replay
+  atlasd demo --replay bold.nii.gz --t1 t1.nii.gz --speed 4`,
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := live.load(cmd, args); err != nil {
+				return err
+			}
+			d, err := startDemo(cmd, out, where.kind, live.model)
 			if err != nil {
 				return err
 			}
 			defer d.stop()
-			result, err := d.align(cmd)
-			if err != nil {
-				return err
+			if live.run != "" {
+				err = live.play(cmd, d)
+			} else {
+				err = d.show(cmd)
 			}
-			err = printJudged(cmd, result, result.Judgement, result.print)
-			if stay {
+			if stay && (err == nil || errors.Is(err, errNotOK)) {
 				fmt.Fprintf(cmd.ErrOrStderr(), "The console page is at %s\nDrop more scans into %s, or stop with Ctrl-C.\n", d.url, d.incoming)
 				<-d.ctx.Done()
 			}
@@ -56,6 +66,7 @@ into its watched folder, and exits once the result is whole.`,
 	cmd.Flags().StringVar(&out, "out", "", "write the results to `DIR` (default: a new temporary folder)")
 	cmd.Flags().BoolVar(&stay, "stay", false, "keep the daemon and its console page running")
 	where.addTo(cmd)
+	live.addTo(cmd)
 	return cmd
 }
 
@@ -66,11 +77,12 @@ type demo struct {
 	stop               func()
 }
 
-func startDemo(cmd *cobra.Command, out string, kind device.Kind) (d *demo, err error) {
+func startDemo(cmd *cobra.Command, out string, kind device.Kind, model string) (d *demo, err error) {
 	if out == "" {
 		out, err = os.MkdirTemp("", "atlasd-demo-")
 	} else if out, err = filepath.Abs(out); err == nil {
-		err = resultdir.Remove(filepath.Join(out, demoName)) // that of an earlier demo
+		// Those of an earlier demo.
+		err = errors.Join(resultdir.Remove(filepath.Join(out, demoName)), resultdir.Remove(filepath.Join(out, demoRunName)))
 	}
 	if err != nil {
 		return nil, err
@@ -82,7 +94,7 @@ func startDemo(cmd *cobra.Command, out string, kind device.Kind) (d *demo, err e
 	d = &demo{incoming: filepath.Join(scratch, "incoming"), out: out}
 	config := daemon.DefaultConfig()
 	config.Watch, config.Out, config.State, config.Device = []string{d.incoming}, out, filepath.Join(scratch, "state"), kind
-	config.Console.Listen = "127.0.0.1:0"
+	config.Console.Listen, config.Live.Model = "127.0.0.1:0", model
 
 	ctx, cancel := context.WithCancelCause(cmd.Context())
 	ready, stopped := make(chan string, 1), make(chan struct{})
@@ -131,6 +143,14 @@ type demoResult struct {
 	Folder  string  `json:"folder"`
 	Picture string  `json:"picture"`
 	Seconds float64 `json:"seconds"`
+}
+
+func (d *demo) show(cmd *cobra.Command) error {
+	result, err := d.align(cmd)
+	if err != nil {
+		return err
+	}
+	return printJudged(cmd, result, result.Judgement, result.print)
 }
 
 func (d *demo) align(cmd *cobra.Command) (*demoResult, error) {

@@ -3,6 +3,9 @@ package replay
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -84,5 +87,22 @@ func TestSyntheticNetworksSpanBothHalves(t *testing.T) {
 	}
 	if within, between := stat.Correlation(leftVisual, rightVisual, nil), stat.Correlation(leftVisual, motor, nil); within < 0.5 || between > 0.3 {
 		t.Errorf("r is %.2f within a network and %.2f between two", within, between)
+	}
+}
+
+func TestRehearseCountsOnlyAnsweredVolumes(t *testing.T) {
+	recording, _ := Recorded(smallRun())
+	events := []string{`{"event":"start"}`, `{"event":"volume","volume":0}`, `{"event":"problem","volume":1}`, `{"event":"volume","volume":2}`}
+	for sent, wantErr := range map[int]bool{4: false, 3: true} {
+		daemon := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			for _, event := range events[:sent] {
+				fmt.Fprintf(w, "id: a:1\ndata: %s\n\n", event)
+			}
+		}))
+		latency, err := recording.Rehearse(t.Context(), filepath.Join(t.TempDir(), "bold"), daemon.URL, 1000, func() {})
+		daemon.Close()
+		if (err != nil) != wantErr || err == nil && latency.Volumes != 2 {
+			t.Errorf("after %d events: %+v, %v", sent, latency, err)
+		}
 	}
 }

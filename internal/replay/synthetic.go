@@ -85,7 +85,7 @@ func networksOf(grid volume.Grid, brain *volume.Volume, atlasFromScan geom.Affin
 
 // networkGains are sums of slow waves, the same ones at each call.
 func networkGains(seconds float64) []float32 {
-	const waves, amplitude = 12, 0.006
+	const waves, amplitude = 12, 0.004
 	random, gains := rand.New(rand.NewPCG(2, 0)), []float32{1}
 	for range syntheticNetworks {
 		gain := 1.0
@@ -113,7 +113,7 @@ func syntheticMotion(index int, centre geom.Vec) geom.Affine {
 
 // acquire returns the image of a head that has moved, with a scanner's noise and whole numbers.
 func acquire(head *volume.Volume, frameFromHead geom.Affine, random *rand.Rand) *volume.Volume {
-	const noise = 12
+	const noise = 8
 	// Between the head's voxels, interpolation blurs a moved and a still head alike.
 	grid := volume.Grid{Size: head.Size, WorldFromVoxel: head.WorldFromVoxel.Mul(geom.Translation(geom.Vec{0.5, 0.5, 0.5}))}
 	frame, at := volume.New(grid), sample.Linear(head)

@@ -1,0 +1,131 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"atlasd/atlas"
+	"atlasd/internal/format"
+	"atlasd/internal/pipeline"
+	"atlasd/internal/replay"
+	"atlasd/internal/series"
+	"atlasd/internal/verdict"
+	"atlasd/volume"
+)
+
+const (
+	demoRunName = "sub-demo_task-replay_bold"
+	madeUpRun   = "made-up"
+)
+
+// rehearsal is the part of the demo that replays a run.
+type rehearsal struct {
+	run, t1, model string
+	speed          float64
+
+	recording replay.Recording
+	anatomy   *volume.Volume // the user's T1
+}
+
+func (r *rehearsal) addTo(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&r.run, "replay", "", "replay the BOLD run in `FILE` volume by volume, or one made up from the built-in scan")
+	flags.Lookup("replay").NoOptDefVal = madeUpRun
+	flags.StringVar(&r.t1, "t1", "", "align the replayed run through this `SCAN` of the same exam")
+	flags.StringVar(&r.model, "model", "", "decode the replayed run with the model in `FILE`")
+	flags.Float64Var(&r.speed, "speed", 1, "replay at `N` times the scanner's pace")
+}
+
+// load reads the user's files before a daemon is started for them.
+func (r *rehearsal) load(cmd *cobra.Command, args []string) error {
+	const slowest, fastest = 0.5, 1000 // any slower, and the daemon would take a pause for the run's end
+	if len(args) == 1 && r.run == madeUpRun {
+		r.run, args = args[0], nil // an optional value needs "=", which is easily forgotten
+	}
+	switch ownRun := r.run != "" && r.run != madeUpRun; {
+	case len(args) > 0:
+		return usagef("unexpected argument %q", args[0])
+	case !(r.speed >= slowest && r.speed <= fastest):
+		return usagef("--speed must be between %v and %v", slowest, fastest)
+	case r.run == "" && cmd.Flags().Changed("speed"):
+		return usagef("--speed needs --replay")
+	case !ownRun && (r.t1 != "" || r.model != ""):
+		return usagef("--t1 and --model need --replay FILE")
+	case !ownRun:
+		return nil
+	}
+	run, _, err := series.Open(r.run)
+	if err == nil {
+		r.recording, err = replay.Recorded(run)
+	}
+	if err != nil || r.t1 == "" {
+		return format.InFile(r.run, err)
+	}
+	r.anatomy, _, err = series.Open(r.t1)
+	return format.InFile(r.t1, err)
+}
+
+type replayResult struct {
+	*pipeline.Result
+	Folder string         `json:"folder"`
+	Live   replay.Latency `json:"live"`
+}
+
+func (r *rehearsal) play(cmd *cobra.Command, d *demo) error {
+	fmt.Fprintf(cmd.ErrOrStderr(), "The console page is at %s\nThe event stream is at %s/api/live\n", d.url, d.url)
+	if err := r.dropAnatomy(cmd, d); err != nil {
+		return err
+	}
+	length := time.Duration(float64(r.recording.Volumes) * r.recording.RepetitionSeconds / r.speed * float64(time.Second))
+	fmt.Fprintf(cmd.ErrOrStderr(), "Replaying %d volumes, which takes %v. The full network follows.\n", r.recording.Volumes, length.Round(time.Second))
+	progress := newProgress(cmd, r.recording.Volumes, "replaying")
+	latency, err := r.recording.Rehearse(d.ctx, filepath.Join(d.incoming, demoRunName), d.url+"/api/live", r.speed, func() { progress.Add(1) })
+	if progress.Finish(); err != nil {
+		return err
+	}
+	network, err := d.await(cmd, demoRunName)
+	if err != nil {
+		return err
+	}
+	result := replayResult{network, filepath.Join(d.out, demoRunName), latency}
+	if latency.Volumes < r.recording.Volumes {
+		result.Add(verdict.Doubtful, "only %d of %d volumes gave live results; live.jsonl says why", latency.Volumes, r.recording.Volumes)
+	}
+	return printJudged(cmd, result, result.Judgement, result.print)
+}
+
+// dropAnatomy gives the daemon the run's T1, if there is one. The built-in scan
+// serves only the run that is made from it.
+func (r *rehearsal) dropAnatomy(cmd *cobra.Command, d *demo) error {
+	if r.anatomy != nil {
+		if err := volume.Write(filepath.Join(d.incoming, demoName+".nii.gz"), r.anatomy, volume.Compact); err != nil {
+			return err
+		}
+		_, err := d.await(cmd, demoName)
+		return err
+	}
+	if r.run != madeUpRun {
+		return nil
+	}
+	aligned, err := d.align(cmd)
+	if err != nil {
+		return err
+	}
+	brain, brainErr := volume.Read(filepath.Join(aligned.Folder, pipeline.BrainMaskFile))
+	t1, t1Err := volume.Decode(atlas.DemoScan())
+	if err := cmp.Or(brainErr, t1Err); err != nil {
+		return err
+	}
+	r.recording, err = replay.Synthetic(t1, brain, *aligned.AtlasFromScan)
+	return err
+}
+
+func (r replayResult) print(w io.Writer) {
+	fmt.Fprintf(w, "Live results for %d volumes came %.0f ms after their files (median; 99th percentile %.0f ms) on %s.\nResults: %s\n",
+		r.Live.Volumes, r.Live.MedianMS, r.Live.P99MS, r.Hardware, r.Folder)
+}
