@@ -174,11 +174,11 @@ func serveRun(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	send := func(line string, args ...any) { fmt.Fprintf(w, "data: "+line+"\n\n", args...) }
 	send(`{"event":"start","usable_below_mm":0.5,"classes":["face","<house>"]}`)
-	send(`{"event":"regions","reasons":["no T1"],"regions":[{"centre_ras":[9,0,0]},{"centre_ras":[-9,0,0]}]}`)
+	send(`{"event":"regions","reasons":["no T1"],"regions":[{"centre_ras":[9,0,0]},{"centre_ras":[-9,0,0]},{"centre_ras":[0,9,0]}]}`)
 	for _, index := range []int{0, 2, 3} {
 		send(`{"event":"volume","volume":%d,"shift_mm":[0,0.%[1]d,0],"turn_degrees":[0,0,0],"displacement_mm":0.%[1]d,"usable":true,`+
-			`"received":3,"missing":1,"usable_minutes":0.1,"signals":[%[1]d,1],"state":{"label":"<house>","scores":[0.2,0.8]},`+
-			`"network":{"q":0.25,"modules":[0,1],"edges":[[0,1]]}}`, index)
+			`"received":3,"missing":1,"usable_minutes":0.1,"signals":[%[1]d,1,2],"state":{"label":"<house>","scores":[0.2,0.8]},`+
+			`"network":{"q":0.25,"modules":[0,0,1],"edges":[[0,1]]}}`, index)
 	}
 	http.NewResponseController(w).Flush()
 	<-r.Context().Done()
@@ -190,6 +190,6 @@ func liveRun(p tab) {
 	p.sees("#live-figures", "<house>")
 	p.sees("#live-warnings", "no T1")
 	p.sees("#live-warnings", "have not arrived: 1")
-	p.sees("#network-caption", "2 modules, Q 0.25")
+	p.sees("#network-caption", "modules: 1 · Q: 0.25")
 	p.until(`[...document.querySelectorAll("#plots canvas")].every(c => c.getContext("2d").getImageData(0, 0, c.width, c.height).data.some(Boolean))`)
 }

@@ -228,10 +228,10 @@ func (s *Service) follow(f *feed) (ended bool) {
 		s.mu.Unlock()
 		select {
 		case p := <-r.placed:
-			r.catchUp(p)
+			r.adopt(p)
 		default:
 		}
-		if r.next() {
+		if took, behind := r.next(), r.catchUp(); took || behind {
 			continue
 		}
 		if ended && r.placed == nil {
@@ -241,7 +241,7 @@ func (s *Service) follow(f *feed) (ended bool) {
 		select {
 		case <-f.wake:
 		case p := <-r.placed:
-			r.catchUp(p)
+			r.adopt(p)
 		case <-s.ctx.Done():
 		case <-time.After(patience):
 			if r.placed == nil {

@@ -51,7 +51,9 @@ func TestMotionDoesNotWaitForTheAtlas(t *testing.T) {
 		t.Errorf("signals without regions: %v", early.Signals)
 	}
 	close(aligned)
-	c.until("regions")
+	for range 3 {
+		c.until("signals")
+	}
 	if later := s.step(c, 3); len(later.Signals) != phantomRegions {
 		t.Errorf("got signals %v", later.Signals)
 	}
@@ -210,6 +212,18 @@ func TestStreamOutlastsADiskFailure(t *testing.T) {
 	}
 	if err := Remove(s.run.Dir); err != nil || os.Remove(s.run.Dir) != nil {
 		t.Errorf("files are left: %v", err)
+	}
+}
+
+func TestAnotherRunInTheSameFolder(t *testing.T) {
+	dir := t.TempDir()
+	for _, id := range []string{"first", "second"} {
+		s := phantomScanner(t, dir)
+		s.run.ID = id
+		s.scan(0, 1)
+		if lines := s.finish(); lines[len(lines)-1].Run != id {
+			t.Errorf("the %s run ended with %+v", id, lines[len(lines)-1])
+		}
 	}
 }
 

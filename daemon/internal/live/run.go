@@ -46,6 +46,9 @@ func (s *Service) resume(f *feed) *run {
 		r.refusal = err
 		r.logTrouble("journal", err)
 	}
+	if r.start != nil && r.start.Run != f.ID {
+		r.history = history{window: r.window} // an earlier run's, which had the same folder
+	}
 	if r.start != nil {
 		// Without it the run begins anew, as motion would be measured from another place.
 		if reference, err := volume.Read(filepath.Join(f.Dir, referenceFile)); err == nil && r.isReference(reference) {
@@ -146,11 +149,8 @@ func (r *run) revisit(a arrival, known record) {
 	if r.history.ended || known.sampled && r.service.model == nil {
 		return
 	}
-	if r.startPlacing(); r.placement == nil {
-		r.unplaced.push(a)
-	} else {
-		r.complete(a)
-	}
+	r.startPlacing()
+	r.unplaced.push(a)
 }
 
 func (r *run) publish(a arrival, m motion) (err error) {
@@ -158,7 +158,7 @@ func (r *run) publish(a arrival, m motion) (err error) {
 	e := &volumeEvent{header: header{Event: "volume"}, motion: m, Late: at < len(r.records), Arrived: a.time}
 	e.DisplacementMM = r.displacementMM(m)
 	e.Usable = m.Usable && e.DisplacementMM <= r.start.UsableBelowMM
-	if r.placement != nil {
+	if r.placement != nil && r.unplaced.len() == 0 { // the decoder takes volumes in order
 		e.findings = r.placement.measure(a, e.motion)
 	} else {
 		r.unplaced.push(a)
@@ -169,51 +169,6 @@ func (r *run) publish(a arrival, m motion) (err error) {
 	e.LatencyMS = rounded(time.Since(a.time).Seconds() * 1000)
 	r.emit(e)
 	return err
-}
-
-// startPlacing aligns the reference to the atlas, beside the work on the volumes.
-func (r *run) startPlacing() {
-	if r.placement != nil || r.placed != nil {
-		return
-	}
-	ctx, cancel := context.WithCancel(r.service.ctx)
-	placed, reference := make(chan *placement, 1), r.reference
-	r.placed, r.cancelPlacing = placed, cancel
-	r.service.workers.Go(func() {
-		defer cancel()
-		if p := r.service.place(ctx, r.Run, reference); ctx.Err() == nil {
-			placed <- p
-		}
-	})
-}
-
-// catchUp completes the volumes that came before the placement.
-func (r *run) catchUp(p *placement) {
-	r.placement, r.placed = p, nil
-	if was, now := r.regions, p.announcement; was == nil || was.Route != now.Route || !slices.Equal(was.Regions, now.Regions) || !slices.Equal(was.Reasons, now.Reasons) {
-		r.log.Info(logged.LiveAligned, zap.String("verdict", string(now.Verdict)), zap.Int("regions", len(now.Regions)))
-		r.emit(now)
-	}
-	for r.service.ctx.Err() == nil {
-		a, ok, err := r.unplaced.pop()
-		if !ok {
-			return
-		}
-		if r.report(a.index, err); err == nil {
-			r.complete(a)
-		}
-	}
-}
-
-func (r *run) complete(a arrival) {
-	at, _ := r.find(a.index)
-	known := r.records[at]
-	if known.Checksum != checksum(a.frame) {
-		return // replaced since
-	}
-	if found := r.placement.measure(a, known.motion); !known.sampled && found.Signals != nil {
-		r.emit(&signalsEvent{header{Event: "signals"}, a.index, found})
-	}
 }
 
 func (r *run) end() {

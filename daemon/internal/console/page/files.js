@@ -6,7 +6,7 @@ const pictureOrder = ["modules.png", "hubs.png", "degree.png", "motion.png"];
 
 /** Maps in atlas space that can be laid on the aligned scan. */
 const overlays = [
-  { file: "modules.nii.gz", label: "Modules", style: { colormap: "random", opacity: 0.6 } },
+  { file: "module.nii.gz", label: "Modules", style: { colormap: "random", opacity: 0.6 } },
   { file: "degree.nii.gz", label: "Degree", style: { colormap: "hot", opacity: 0.7 } },
   { file: "jacobian.nii.gz", label: "Local size", style: { colormap: "blue2red", opacity: 0.4, cal_min: 0.5, cal_max: 1.5 } },
 ];
@@ -75,7 +75,7 @@ export class Files {
     const views = [{ label: "Explore in atlas space", layers: [aligned] }];
     if (target && target.mask) {
       const box = { name: target.mask, style: { colormap: "green", opacity: 0.35, cal_min: 0, cal_max: 1 } };
-      views.unshift({ label: "Explore the box", layers: [{ name: "preview.nii.gz" }, box], centre: target.centre_ras });
+      views.unshift({ label: "Explore the box", layers: [{ name: "preview.nii.gz", style: { cal_min: 0, cal_max: 255 } }, box], centre: target.centre_ras });
     }
     for (const { file, label, style } of overlays) views.push({ label, layers: [aligned, { name: file, style }] });
     return views.filter((view) => view.layers.every(({ name }) => this.has(name)));

@@ -1,7 +1,7 @@
 // Follows one BOLD run: from the event stream while it grows, from its file once it is done.
 import { byId, element, figure, fill, fillList } from "./dom.js";
 import { resultURL } from "./files.js";
-import { colour, plotDisplacement, plotMotion, plotNetwork, plotSignals, plotState, windowVolumes } from "./plots.js";
+import { colour, countModules, plotDisplacement, plotMotion, plotNetwork, plotSignals, plotState, windowVolumes } from "./plots.js";
 
 export class LiveRun {
   constructor() {
@@ -91,7 +91,7 @@ export class LiveRun {
       newest.state ? figure("State", newest.state.label, "") : "",
     ]);
     const network = atlas && latest.network && latest.network.modules.length === atlas.regions.length ? latest.network : undefined;
-    fill("network-caption", [network ? `Region network: ${new Set(network.modules).size} modules, Q ${network.q.toFixed(2)}` : "Region network: not yet"]);
+    fill("network-caption", [network ? `Region network · modules: ${countModules(network.modules)} · Q: ${network.q.toFixed(2)}` : "Region network · not enough usable volumes yet"]);
     byId("state").hidden = run.classes.length === 0;
     fill("state-caption", ["Decoded state: ", ...run.classes.map((name, i) => {
       const key = element("b", {}, `■ ${name}\u2003`);

@@ -51,7 +51,7 @@ function draw() {
   document.body.classList.toggle("offline", !online);
 
   const source = choices.get("source") || "";
-  showSources(source);
+  const several = showSources(source);
   const scans = daemon.scans.filter((scan) => !source || scan.source === source);
   const scan = chooseScan(scans, pinned);
   const nowMS = daemon.nowMS + performance.now() - daemon.heardMS;
@@ -61,17 +61,21 @@ function draw() {
   byId("scan").hidden = !scan;
   live.follow(scan && isRun(scan) ? scan : undefined);
   if (!scan) return;
-  showHeading(scan, nowMS);
+  showHeading(scan, nowMS, several);
   files.show(scan, showTarget(scan, choices.get("target"), choices.get("vendor")));
 }
 
-/** @param {string} chosen */
+/**
+ * Returns whether there is a choice of them.
+ * @param {string} chosen
+ */
 function showSources(chosen) {
   const sources = Array.from(new Set(daemon.scans.map((scan) => scan.source).concat(chosen))).filter(Boolean).sort();
   const menu = /** @type {HTMLSelectElement} */ (byId("source"));
   fill("source", [""].concat(sources).map((value) => element("option", { value }, value || "All scanners")));
   if (menu.value !== chosen) menu.value = chosen;
   menu.hidden = sources.length < 2 && !chosen;
+  return !menu.hidden;
 }
 
 /**

@@ -5,12 +5,26 @@ export const windowVolumes = 200;
 
 // Okabe and Ito's colours, which colour-blind eyes tell apart, lightened for a dark ground.
 const palette = ["#f0b95a", "#7db8e8", "#d99ae0", "#4fc7a1", "#ef8354", "#ece46a", "#6b8cf0", "#b9c2cc"];
-const ink = { quiet: "#94a0ad", line: "#2a323c", alarm: "#f58a80" };
+const ink = { quiet: "#94a0ad", faint: "#4d5865", line: "#2a323c", alarm: "#f58a80" };
 const margin = { left: 38, right: 6, top: 6, bottom: 18 };
 
 /** @param {number} i */
 export function colour(i) {
   return palette[i % palette.length];
+}
+
+/**
+ * The number of modules, leaving out regions without edges, which are numbered last.
+ * @param {number[]} modules of each region
+ */
+export function countModules(modules) {
+  return new Set(modules.filter((module, region) => modules.indexOf(module) !== region)).size;
+}
+
+/** @param {number[]} modules of each region */
+function moduleColours(modules) {
+  const coloured = Math.min(countModules(modules), palette.length);
+  return modules.map((module) => (module < coloured ? colour(module) : ink.faint));
 }
 
 /**
@@ -149,6 +163,7 @@ export function plotSignals(volumes, modules) {
   const regions = (volumes[volumes.length - 1].signals || []).map((_, region) => region);
   const chart = new Chart("plot-signals", volumes, regions.length, 0, []);
   const shown = chart.volumes.filter((each) => each.signals && each.signals.length === regions.length);
+  const colours = moduleColours(modules);
   regions.sort((a, b) => modules[a] - modules[b] || a - b).forEach((region, row) => {
     const values = shown.map((each) => /** @type {number[]} */ (each.signals)[region]);
     const mean = values.reduce((sum, value) => sum + value, 0) / values.length;
@@ -158,7 +173,7 @@ export function plotSignals(volumes, modules) {
       chart.bar(shown[i].volume, row + 1, row, `rgb(${grey},${grey},${grey})`);
     });
     if (!modules.length) return;
-    chart.pen.fillStyle = colour(modules[region]);
+    chart.pen.fillStyle = colours[region];
     chart.pen.fillRect(margin.left - 14, chart.y(row), 10, chart.y(1) - chart.y(0) + 0.5);
   });
 }
@@ -170,6 +185,7 @@ export function plotSignals(volumes, modules) {
  */
 export function plotNetwork(centres, network) {
   const { pen, width, height } = blank("plot-network");
+  const colours = moduleColours(network ? network.modules : []);
   const scale = Math.min(width / 370, height / 175);
   /** @type {((centre: Vec) => [number, number])[]} */
   const views = [
@@ -179,7 +195,7 @@ export function plotNetwork(centres, network) {
   for (const place of views) {
     pen.globalAlpha = 0.3;
     for (const [a, b] of network ? network.edges : []) {
-      pen.strokeStyle = network && network.modules[a] === network.modules[b] ? colour(network.modules[a]) : ink.quiet;
+      pen.strokeStyle = colours[a] === colours[b] ? colours[a] : ink.quiet;
       pen.beginPath();
       pen.moveTo(...place(centres[a]));
       pen.lineTo(...place(centres[b]));
@@ -188,7 +204,7 @@ export function plotNetwork(centres, network) {
     pen.globalAlpha = 1;
     centres.forEach((centre, region) => {
       const [x, y] = place(centre);
-      pen.fillStyle = network ? colour(network.modules[region]) : ink.line;
+      pen.fillStyle = colours[region] || ink.faint;
       pen.beginPath();
       pen.arc(x, y, 3.5, 0, 2 * Math.PI);
       pen.fill();

@@ -81,14 +81,15 @@ export function showList(scans, shown, nowMS) {
 /**
  * @param {Scan} scan
  * @param {number} nowMS
+ * @param {boolean} nameSource
  */
-export function showHeading(scan, nowMS) {
+export function showHeading(scan, nowMS, nameSource) {
   const arriving = scan.stage === "arriving";
   const acquired = scan.acquired && "acquired " + scan.acquired.slice(0, 16).replace("T", " ");
   byId("scan").className = stateOf(scan);
   fill("verdict", [stateOf(scan)]);
   fill("title", [scan.title || scan.kind || "Scan"]);
-  fill("details", [dotted(scan.source, scan.kind.toUpperCase(), count(scan), acquired)]);
+  fill("details", [dotted(nameSource && scan.source, scan.kind.toUpperCase(), count(scan), acquired)]);
   fill("age", [ago(ageMS(scan, nowMS))]);
   byId("age").classList.toggle("old", ageMS(scan, nowMS) > oldMS);
   byId("progress").hidden = !arriving || !scan.expected;
