@@ -41,7 +41,7 @@ through the built-in scan: give its T1 with --t1.`,
 		Example: `  atlasd demo --stay
   atlasd demo --replay
   atlasd demo --replay bold.nii.gz --t1 t1.nii.gz --speed 4`,
-		Args:    cobra.MaximumNArgs(1),
+		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := live.load(cmd, args); err != nil {
 				return err
