@@ -182,7 +182,8 @@ func (c Config) stateDir() string {
 func (c Config) needsRestart(next Config) (keys []string) {
 	next.Watch, next.Targets, next.Series, next.Submit = c.Watch, c.Targets, c.Series, c.Submit
 	for field, value := range reflect.ValueOf(c).Fields() {
-		if !reflect.DeepEqual(value.Interface(), reflect.ValueOf(next).FieldByIndex(field.Index).Interface()) {
+		// As text, an empty list is the same as none.
+		if fmt.Sprint(value) != fmt.Sprint(reflect.ValueOf(next).FieldByIndex(field.Index)) {
 			keys = append(keys, field.Tag.Get("toml"))
 		}
 	}

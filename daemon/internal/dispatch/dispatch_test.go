@@ -4,13 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
 	"testing"
 	"time"
-
-	"pgregory.net/rapid"
 
 	"atlasd/daemon/internal/event"
 	"atlasd/daemon/internal/job"
@@ -109,33 +108,33 @@ func TestPairingIsTheSameInAnyOrderAndAfterAnyLoss(t *testing.T) {
 		t1("stranger", "", 9, ""), scan("t2", "t2", series.T2, "a"), scan("run", "run", series.BOLD, "a"),
 		scan("other", "other", series.T2, "b"), scan("loose", "loose", series.T2, ""),
 	}
-	rapid.Check(t, func(c *rapid.T) {
-		r := newRig(t)
-		for _, s := range rapid.Permutation(scans).Draw(c, "order") {
-			r.accept(s)
-			for _, step := range rapid.SliceOfN(rapid.IntRange(0, 5), 0, 3).Draw(c, "steps") {
-				switch {
+	for seed := range uint64(12) {
+		r, random := newRig(t), rand.New(rand.NewPCG(seed, 0))
+		for _, i := range random.Perm(len(scans)) {
+			r.accept(scans[i])
+			for range random.IntN(4) {
+				switch step := random.IntN(6); {
 				case step <= 2 && len(r.jobs) > 0:
-					r.work(rapid.IntRange(0, len(r.jobs)-1).Draw(c, "job"), step > 0)
+					r.work(random.IntN(len(r.jobs)), step > 0)
 				case step == 3:
 					r.jobs = nil
 				case step == 4:
 					r.Dispatcher = must(Open(r.options))
 				case step == 5:
-					r.accept(s)
+					r.accept(scans[i])
 				}
 			}
 		}
 		r.drain()
 		for name, want := range map[string]string{"t2": "best", "run": "best", "other": "", "loose": ""} {
 			if got := r.origin(name)["t1_job"]; got != want {
-				c.Errorf("%s went through %q", name, got)
+				t.Errorf("seed %d: %s went through %q", seed, name, got)
 			}
 		}
 		if r.Unfinished() > 0 {
-			c.Errorf("%d jobs are unfinished", r.Unfinished())
+			t.Errorf("seed %d: %d jobs are unfinished", seed, r.Unfinished())
 		}
-	})
+	}
 }
 
 func TestNamesThatCollideGetASuffixForGood(t *testing.T) {

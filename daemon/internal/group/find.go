@@ -11,6 +11,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"atlasd/daemon/internal/confine"
 	"atlasd/daemon/internal/job"
@@ -98,13 +99,18 @@ func findIn(ctx context.Context, input string, rules series.Rules) ([]job.Job, e
 	return jobs, nil
 }
 
+// list names the scans of an input by their paths below root.
 func list(root, input string, rules series.Rules) (jobs []job.Job, err error) {
-	ready, rejected, err := watch.List(root, input, rules)
+	// Researchers gather scans with links, so here they may lead anywhere. Workers confine them.
+	ready, rejected, err := watch.List("/", input, rules)
 	for _, scan := range ready {
 		jobs = append(jobs, job.Job{Scan: scan})
 	}
 	for _, e := range rejected {
 		jobs = append(jobs, job.Job{Scan: e.Scan, Refusal: job.RefusalOf(e)})
+	}
+	for i := range jobs {
+		jobs[i].Scan.Name = strings.TrimPrefix(jobs[i].Scan.Name, root[1:]+"/")
 	}
 	return jobs, err
 }

@@ -126,7 +126,7 @@ func (j Job) Dir() string { return filepath.Join(j.Root, filepath.FromSlash(j.Na
 
 // Key names this very request, of all that are ever made for the scan.
 func (j Job) Key() string {
-	return digest(j.ID(), strconv.Itoa(j.Revision), j.Dir(), j.Input(), j.Scan.Stamp, j.T1.Input)
+	return digest(j.ID(), strconv.Itoa(j.Revision), j.Dir(), j.Input(), j.Scan.Stamp, j.T1.ID, j.T1.Input)
 }
 
 // Input sums up what the result depends on, apart from the T1 and the settings.

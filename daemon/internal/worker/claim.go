@@ -56,6 +56,14 @@ func (c *claim) release() {
 	c.abandon()
 }
 
+// excuse gives up the claim with the count as it was.
+func (c *claim) excuse() {
+	if c.file != nil {
+		c.file.Truncate(int64(c.deaths))
+	}
+	c.abandon()
+}
+
 // abandon gives up the claim as a death would.
 func (c *claim) abandon() {
 	if c.file != nil {

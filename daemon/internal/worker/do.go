@@ -74,9 +74,12 @@ func (w *Worker) obtain(ctx context.Context, j job.Job) (*pipeline.Result, error
 	}
 
 	result, err := w.attempt(ctx, j, claim)
-	if device.IsFault(err) {
+	switch {
+	case device.IsFault(err):
 		claim.abandon() // so that a scan that no GPU can take is set aside in the end
-	} else {
+	case errors.Is(err, errNoGPU):
+		claim.excuse()
+	default:
 		claim.release()
 	}
 	if w.disk.note(j, err) {

@@ -30,9 +30,10 @@ func (e *engine) close() {
 
 // engines keeps the GPU warm, stands the CPU in for it after a fault, and brings it back.
 type engines struct {
-	options Options
-	tell    func(job.News)
-	faulted chan struct{}
+	options    Options
+	tell       func(job.News)
+	openDevice func(kind device.Kind, background bool) (*device.Device, error)
+	faulted    chan struct{}
 
 	turns    *turns
 	gpu, cpu *engine // for whoever has the turn; either may be nil
@@ -42,15 +43,14 @@ type engines struct {
 }
 
 func newEngines(options Options, tell func(job.News)) *engines {
-	if options.Open == nil {
-		options.Open = func(kind device.Kind, background bool) (*device.Device, error) {
-			if background {
-				return device.OpenBackground(kind)
-			}
-			return device.Open(kind)
-		}
+	return &engines{options: options, tell: tell, openDevice: openDevice, faulted: make(chan struct{}, 1), turns: newTurns()}
+}
+
+func openDevice(kind device.Kind, background bool) (*device.Device, error) {
+	if background {
+		return device.OpenBackground(kind)
 	}
-	return &engines{options: options, tell: tell, faulted: make(chan struct{}, 1), turns: newTurns()}
+	return device.Open(kind)
 }
 
 func (s *engines) start(ctx context.Context) (err error) {
@@ -75,7 +75,7 @@ func (s *engines) start(ctx context.Context) (err error) {
 }
 
 func (s *engines) open(kind device.Kind, background bool) (*engine, error) {
-	dev, err := s.options.Open(kind, background)
+	dev, err := s.openDevice(kind, background)
 	if err != nil {
 		return nil, err
 	}

@@ -72,12 +72,8 @@ func (w *Worker) read(j job.Job) (*pipeline.Scan, error) {
 	start := time.Now()
 	v := w.borrow(j.Scan)
 	if v == nil {
-		read := j.Scan.Read
-		if j.Submitted { // its links may lead to any folder that is allowed
-			read = j.Scan.Source.Read
-		}
 		var err error
-		if v, _, err = read(); err != nil {
+		if v, _, err = j.Scan.Read(); err != nil {
 			return nil, err
 		}
 	}

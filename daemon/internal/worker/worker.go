@@ -35,8 +35,6 @@ type Options struct {
 	Attempts int // after so many deaths of its worker a scan is set aside
 	// Tell is given the worker's news, from any goroutine.
 	Tell func(job.News)
-	// Open opens a device. It is nil but in tests.
-	Open func(kind device.Kind, background bool) (*device.Device, error)
 }
 
 // Settings are what may change while a worker runs.

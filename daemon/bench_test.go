@@ -1,0 +1,184 @@
+package daemon
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"testing"
+	"time"
+
+	"atlasd/atlas"
+	"atlasd/daemon/internal/event"
+	"atlasd/device"
+	"atlasd/internal/cuda"
+	"atlasd/internal/format/dicom/dicomtest"
+	"atlasd/internal/phantom"
+	"atlasd/internal/pipeline"
+	"atlasd/internal/testenv"
+	"atlasd/internal/verdict"
+	"atlasd/volume"
+)
+
+// fullSite runs a daemon with the default settings.
+func fullSite(b *testing.B) *site {
+	s := newSite(b)
+	s.Device, s.Atlas, s.Targets, s.Arrival, s.Queue = device.Auto, "", "", DefaultConfig().Arrival, DefaultConfig().Queue
+	s.start(Run)
+	s.await(event.FolderAvailable, 1)
+	return s
+}
+
+// stage copies a real head near the watched folder, so that its arrival is one rename.
+func (s *site) stage(name string) (arrive func()) {
+	head := must(os.ReadFile(testenv.Shared(s.TB, "data/heads/siemens_trio_t1.nii.gz")))
+	check(os.WriteFile(filepath.Join(s.root, name), head, 0o600))
+	return func() { check(os.Rename(filepath.Join(s.root, name), filepath.Join(s.incoming, name+".nii.gz"))) }
+}
+
+func reportMedian(b *testing.B, values []float64, unit string) {
+	b.ReportMetric(slices.Sorted(slices.Values(values))[len(values)/2], unit)
+}
+
+// untilFile returns the milliseconds from a time until a file of a result is there.
+func (s *site) untilFile(start time.Time, name, file string) float64 {
+	s.eventually(file, func() bool {
+		_, err := os.Stat(filepath.Join(s.Out, name, file))
+		return err == nil
+	})
+	return time.Since(start).Seconds() * 1000
+}
+
+// BenchmarkArrival gives the medians of the time from a scan's arrival to its targets and to its whole result.
+func BenchmarkArrival(b *testing.B) {
+	s := fullSite(b)
+	times := map[string][]float64{}
+	for i := 0; b.Loop(); i++ {
+		name := fmt.Sprint("scan", i)
+		s.stage(name)()
+		start := time.Now()
+		targets, whole := s.untilFile(start, name, pipeline.TargetsFile), s.untilFile(start, name, pipeline.ResultFile)
+		result := s.result(name)
+		if result.Verdict != verdict.OK {
+			b.Fatal(result.Judgement)
+		}
+		t := result.TimingsMS
+		b.Logf("%s: targets %.0f ms, result %.0f ms, queued %.0f ms; %+v", result.Hardware, targets, whole,
+			s.await(event.JobQueued, i+1).Time.Sub(start).Seconds()*1000, t)
+		times["ms-to-targets"], times["ms-to-result"] = append(times["ms-to-targets"], targets), append(times["ms-to-result"], whole)
+	}
+	for unit, values := range times {
+		reportMedian(b, values, unit)
+	}
+}
+
+// BenchmarkLastSlice gives the median time from the last file of a DICOM series to its numbers on the page.
+func BenchmarkLastSlice(b *testing.B) {
+	s, head := fullSite(b), must(volume.Decode(atlas.DemoScan()))
+	var times []float64
+	for i := 1; b.Loop(); i++ {
+		var last time.Time
+		for n, file := range (dicomtest.Series{Volume: head, Number: i}).Files() {
+			time.Sleep(2 * time.Millisecond) // a fast network
+			check(os.WriteFile(filepath.Join(s.incoming, fmt.Sprint(i, "_", n)), file, 0o600))
+			last = time.Now()
+		}
+		s.await(event.JobTargets, i)
+		times = append(times, time.Since(last).Seconds()*1000)
+		s.await(event.JobDone, i)
+	}
+	reportMedian(b, times, "ms-to-targets")
+}
+
+// BenchmarkBurst drops all its scans at once, and one more when a quarter are done. Give the number with -benchtime.
+func BenchmarkBurst(b *testing.B) {
+	s := fullSite(b)
+	var arrivals []func()
+	for i := 0; b.Loop(); i++ {
+		arrivals = append(arrivals, s.stage(fmt.Sprint("scan", i)))
+	}
+	urgent, start := s.stage("urgent"), time.Now()
+	for _, arrive := range arrivals {
+		arrive()
+	}
+	s.await(event.JobDone, len(arrivals)/4+1)
+	urgent()
+	b.ReportMetric(s.untilFile(time.Now(), "urgent", pipeline.TargetsFile), "ms-to-urgent-targets")
+	s.await(event.JobDone, len(arrivals)+1)
+	b.ReportMetric(float64(len(arrivals)+1)/time.Since(start).Seconds(), "scans/s")
+	b.ReportMetric(0, "ns/op")
+}
+
+// usage is what a leak would raise.
+type usage struct{ heapMB, goroutines, files, gpuMB float64 }
+
+func (s *site) usage() usage {
+	s.eventually("an empty queue", func() bool {
+		status := must(ReadStatus(s.Context(), s.Config))
+		return len(status.Queue) > 0 && status.Queue["scanner"]+status.Queue["backlog"] == 0
+	})
+	runtime.GC()
+	runtime.GC() // the second empties the pools
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
+	u := usage{float64(memory.HeapAlloc) / 1e6, float64(runtime.NumGoroutine()), float64(len(must(os.ReadDir("/dev/fd")))), 0}
+	if s.Device == device.CPU {
+		return u
+	}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if gpu, err := cuda.Open(); err == nil {
+		defer gpu.Close()
+		check(gpu.Bind())
+		u.gpuMB = float64(gpu.Info().MemoryBytes-must(gpu.FreeBytes())) / 1e6
+	}
+	return u
+}
+
+// soak passes small scans through a daemon, and returns what has grown since the first tenth.
+func (s *site) soak(scans, headsEvery int) usage {
+	s.Config.Log.Level = "warn" // or the test's own copy of the log would grow
+	s.start(Run)
+	head := phantom.TinyHead(1)
+	name := func(i int) string {
+		if i%headsEvery > 0 {
+			return fmt.Sprintf("sub-%d_%s", i, skippedName)
+		}
+		return fmt.Sprintf("sub-%d_T1w", i)
+	}
+	pass := func(from, to int) usage {
+		for i := from; i < to; i++ {
+			s.drop(name(i)+".nii.gz", head)
+		}
+		for i := from; i < to; i++ {
+			s.result(name(i))
+		}
+		return s.usage()
+	}
+	before, after := pass(0, scans/10), pass(scans/10, scans)
+	return usage{after.heapMB - before.heapMB, after.goroutines - before.goroutines, after.files - before.files, after.gpuMB - before.gpuMB}
+}
+
+func TestJobsLeaveNoGoroutinesOrOpenFiles(t *testing.T) {
+	const scans = 40 // a leak of one for each would stand well clear of the server's comings and goings
+	if grown := newSite(t).soak(scans, 20); grown.goroutines > scans/2 || grown.files > scans/2 {
+		t.Errorf("%+v", grown)
+	}
+}
+
+// BenchmarkSoak gives what has grown over the number of scans that is given with -benchtime.
+func BenchmarkSoak(b *testing.B) {
+	s := newSite(b)
+	s.Device = device.Auto
+	scans := 0
+	for b.Loop() {
+		scans++
+	}
+	grown := s.soak(scans, 1)
+	b.ReportMetric(grown.heapMB, "heap-MB")
+	b.ReportMetric(grown.goroutines, "goroutines")
+	b.ReportMetric(grown.files, "open-files")
+	b.ReportMetric(grown.gpuMB, "GPU-MB")
+	b.ReportMetric(0, "ns/op")
+}

@@ -1,0 +1,152 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"unsafe"
+
+	"atlasd/daemon/internal/event"
+	"atlasd/device"
+	"atlasd/internal/cuda"
+	"atlasd/internal/cuda/cudatest"
+)
+
+// faulty is a driver of which one kind of call fails.
+type faulty struct {
+	cuda.Driver
+	call *string
+}
+
+func (f faulty) fail(call string) error {
+	if *f.call == call {
+		return cudatest.ErrInjected
+	}
+	return nil
+}
+
+func (f faulty) Bind() error { return cmp.Or(f.fail("Bind"), f.Driver.Bind()) }
+
+func (f faulty) Alloc(bytes int) (cuda.Address, error) {
+	if f.fail("Alloc") != nil {
+		return 0, cuda.ErrOutOfMemory
+	}
+	return f.Driver.Alloc(bytes)
+}
+
+func (f faulty) LoadModule(ptx string) (cuda.Handle, error) {
+	if err := f.fail("LoadModule"); err != nil {
+		return 0, err
+	}
+	return f.Driver.LoadModule(ptx)
+}
+
+func (f faulty) Function(module cuda.Handle, name string) (cuda.Handle, error) {
+	function, err := f.Driver.Function(module, name)
+	return function, cmp.Or(f.fail("Function"), err)
+}
+
+func (f faulty) Synchronize(stream cuda.Handle) error {
+	return cmp.Or(f.fail("Synchronize"), f.Driver.Synchronize(stream))
+}
+
+func (f faulty) Upload(dst cuda.Address, src []byte, stream cuda.Handle) error {
+	return cmp.Or(f.fail("Upload"), f.Driver.Upload(dst, src, stream))
+}
+
+func (f faulty) Download(dst []byte, src cuda.Address, stream cuda.Handle) error {
+	return cmp.Or(f.fail("Download"), f.Driver.Download(dst, src, stream))
+}
+
+func (f faulty) Launch(function cuda.Handle, shape cuda.Shape, args []unsafe.Pointer, stream cuda.Handle) error {
+	return cmp.Or(f.fail("Launch"), f.Driver.Launch(function, shape, args, stream))
+}
+
+// gpuRig uses the real GPU if there is one. The fake runs no kernel and so can
+// finish no job; after a fault the CPU then plays the GPU that has come back.
+type gpuRig struct {
+	*rig
+	failing string
+}
+
+func newGPURig(t *testing.T, kind device.Kind) *gpuRig {
+	r := new(gpuRig)
+	open := func(kind device.Kind, background bool) (*device.Device, error) {
+		driver, absent := cuda.Open()
+		if absent != nil {
+			driver = cudatest.New(1 << 30)
+		}
+		if kind == device.CPU || absent != nil && r.State().GPULost {
+			return device.Host(), driver.Close()
+		}
+		stream, err := cuda.NewStream(faulty{driver, &r.failing}, background)
+		return device.FromStream(stream), err
+	}
+	r.rig = newRig(t, Options{Device: device.CPU})
+	r.options.Device, r.engines.openDevice = kind, open
+	return r
+}
+
+// breakGPU gives the worker a GPU that is not warm, so that a job makes every kind of call.
+func (r *gpuRig) breakGPU(call string) {
+	r.engines.gpu.close()
+	r.engines.setGPU(must(r.engines.open(device.GPU, false)), false)
+	r.failing = call
+}
+
+func (r *gpuRig) await(name string) {
+	for (<-r.news).Event != name {
+	}
+}
+
+func (r *gpuRig) mendGPU() {
+	r.failing = ""
+	ctx, cancel := context.WithCancel(context.Background())
+	var restoring sync.WaitGroup
+	restoring.Go(func() { r.engines.restore(ctx) })
+	r.await(event.GPUBack)
+	cancel()
+	restoring.Wait()
+}
+
+func TestJobIsFinishedOnTheCPUAfterAnyDriverCallFails(t *testing.T) {
+	r := newGPURig(t, device.Auto)
+	want := must(r.obtain(t.Context(), r.job))
+	for _, call := range []string{"Bind", "Alloc", "LoadModule", "Function", "Synchronize", "Upload", "Download", "Launch"} {
+		r.breakGPU(call)
+		r.job.Revision++
+		got := must(r.obtain(t.Context(), r.job))
+		loud := slices.ContainsFunc(got.Warnings, func(text string) bool { return strings.Contains(text, "finished on the CPU") })
+		if !loud || got.Device != device.CPU || got.Quality.Morph == nil || *got.Quality.Morph != *want.Quality.Morph {
+			t.Fatalf("%s: %+v", call, got)
+		}
+		if r.await(event.GPUFault); !r.State().GPULost {
+			t.Errorf("%s: %+v", call, r.State())
+		}
+		r.mendGPU()
+	}
+	r.job.Revision++
+	if got := must(r.obtain(t.Context(), r.job)); r.State().GPULost || r.engines.gpu == nil || got.Device != r.engines.gpu.device.Kind() {
+		t.Errorf("the GPU is not back in use: %+v", r.State())
+	}
+}
+
+func TestDeviceGPUNeverFallsBack(t *testing.T) {
+	r := newGPURig(t, device.GPU)
+	// Tries after the first of a round find the GPU gone, which does not count against the scan.
+	for _, tries := range []int{3, 1} {
+		r.breakGPU("Launch")
+		for range tries {
+			if done, _ := r.do(t.Context(), r.job); done {
+				t.Fatal("the job was done without a GPU")
+			}
+		}
+		r.mendGPU()
+	}
+	if result := must(r.obtain(t.Context(), r.job)); result.Device != "" || !strings.Contains(result.Reasons[0], "set aside") {
+		t.Errorf("%+v", result)
+	}
+}

@@ -1,0 +1,191 @@
+package daemon
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"atlasd/device"
+	"atlasd/internal/phantom"
+	"atlasd/internal/pipeline"
+	"atlasd/internal/series"
+	"atlasd/volume"
+)
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+// site is the folders, settings and log of a daemon and its workers.
+type site struct {
+	testing.TB
+	Config
+	root, incoming, url string
+	journal
+}
+
+func newSite(t testing.TB) *site {
+	s := &site{TB: t, Config: DefaultConfig(), root: t.TempDir()}
+	s.incoming = filepath.Join(s.root, "incoming")
+	check(os.Mkdir(s.incoming, 0o700))
+	s.Watch, s.Out, s.State = []string{s.incoming}, filepath.Join(s.root, "results"), filepath.Join(s.root, "state")
+	s.Device, s.Atlas, s.Console.Listen = device.CPU, phantom.WriteTinyAtlas(t), "127.0.0.1:0"
+	s.Targets, s.Series = filepath.Join(s.root, "targets.toml"), series.Rules{{Match: skippedName, Kind: "skip"}}
+	check(os.WriteFile(s.Targets, []byte(oneTarget), 0o600))
+	s.Arrival.Poll, s.Arrival.Settle, s.Queue.Lease = 0.05, 0.05, 1
+	t.Cleanup(func() {
+		if t.Failed() {
+			text := s.text()
+			t.Log(text[max(len(text)-8000, 0):])
+		}
+	})
+	return s
+}
+
+const skippedName = "unwanted"
+
+const oneTarget = "[[target]]\nname = 'mine'\ncentre_mm = [0, 0, 20]\nsize_mm = [20, 20, 20]"
+
+// save writes the settings to a file and returns its path.
+func (s *site) save() string {
+	path := filepath.Join(s.root, "atlasd.toml")
+	check(os.WriteFile(path, must(toml.Marshal(s.Config)), 0o600))
+	return path
+}
+
+// start calls Run or Work, and returns once it is ready.
+func (s *site) start(run func(context.Context, Config, Hooks) error) (stop func()) {
+	s.Helper()
+	ctx, cancel := context.WithCancel(context.Background())
+	ready, ended := make(chan string, 1), make(chan error, 1)
+	config, path := s.Config, s.save()
+	go func() {
+		ended <- run(ctx, config, Hooks{
+			Log: &s.journal, Ready: func(url string) { ready <- url }, Reload: func() (Config, error) { return LoadConfig(path) },
+		})
+	}()
+	select {
+	case url := <-ready:
+		if url != "" {
+			s.url = url
+		}
+	case err := <-ended:
+		s.Fatal(err)
+	}
+	stop = sync.OnceFunc(func() {
+		cancel()
+		if err := <-ended; err != nil {
+			s.Error(err)
+		}
+	})
+	s.Cleanup(stop)
+	return stop
+}
+
+// drop puts a scan in the watched folder, by renaming.
+func (s *site) drop(name string, v *volume.Volume) { put(filepath.Join(s.incoming, name), v) }
+
+func put(path string, v *volume.Volume) {
+	check(os.MkdirAll(filepath.Dir(path), 0o700))
+	check(volume.Write(path, v, volume.Float32))
+}
+
+// eventually waits for a condition. The limit only ends a test that would hang.
+func (s *site) eventually(what string, holds func() bool) {
+	s.Helper()
+	for deadline := time.Now().Add(3 * time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			s.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// await waits until an event has been logged n times, and returns the last of those.
+func (s *site) await(event string, n int) line {
+	s.Helper()
+	s.eventually(event, func() bool { return len(s.find(event)) >= n })
+	return s.find(event)[n-1]
+}
+
+// result waits for a result that meets the conditions.
+func (s *site) result(name string, conditions ...func(*pipeline.Result) bool) (result *pipeline.Result) {
+	s.Helper()
+	s.eventually("the result "+name, func() bool {
+		result, _ = pipeline.ReadResult(filepath.Join(s.Out, name))
+		return result != nil && !slices.ContainsFunc(conditions, func(holds func(*pipeline.Result) bool) bool { return !holds(result) })
+	})
+	return result
+}
+
+func (s *site) get(path string) (status int, body string) {
+	response := must(http.Get(s.url + path))
+	defer response.Body.Close()
+	return response.StatusCode, string(must(io.ReadAll(response.Body)))
+}
+
+func (s *site) awaitPage(path, text string) {
+	s.Helper()
+	s.eventually(text+" at "+path, func() bool {
+		_, body := s.get(path)
+		return strings.Contains(body, text)
+	})
+}
+
+// line is what tests need of a line of the log.
+type line struct {
+	Time                                              time.Time
+	Event, Job, Reason, Verdict, Lane, Worker, Device string
+	Problems                                          []string
+	NeedsRestart                                      []string `json:"needs_restart"`
+}
+
+// journal collects a log, one line at each write.
+type journal struct {
+	mu     sync.Mutex
+	all    bytes.Buffer
+	events map[string][]line
+}
+
+func (j *journal) Write(text []byte) (int, error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	var l line
+	if json.Unmarshal(text, &l) != nil {
+		l.Event = "not JSON"
+	}
+	if j.events == nil {
+		j.events = map[string][]line{}
+	}
+	j.events[l.Event] = append(j.events[l.Event], l)
+	return j.all.Write(text)
+}
+
+func (j *journal) find(event string) []line {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return slices.Clip(j.events[event])
+}
+
+func (j *journal) text() string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.all.String()
+}
