@@ -202,3 +202,23 @@ func TestBadMorphsAreRefused(t *testing.T) {
 		}
 	}
 }
+
+// BenchmarkWriteField writes a warp like those of a result folder: on the atlas grid, in steps of 1/256 mm.
+func BenchmarkWriteField(b *testing.B) {
+	f := &transform.Field{Grid: volume.Grid{Size: [3]int{197, 233, 189}, WorldFromVoxel: geom.Identity()}}
+	for axis := range f.MM {
+		f.MM[axis] = make([]float32, f.Len())
+	}
+	eachPoint(f.Grid, func(i int, p geom.Vec) {
+		if p.Sub(f.Centre()).Norm() < 105 {
+			mm := float32(math.Round(256*3*math.Sin(p[0]/13+p[1]/17+p[2]/19)) / 256)
+			f.MM[0][i], f.MM[1][i], f.MM[2][i] = mm, mm+1, -mm
+		}
+	})
+	path := filepath.Join(b.TempDir(), "warp.nii.gz")
+	for b.Loop() {
+		if err := transform.WriteField(path, f); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
