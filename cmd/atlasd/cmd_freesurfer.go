@@ -11,7 +11,6 @@ import (
 
 	"atlasd/device"
 	"atlasd/internal/freesurfer"
-	"atlasd/internal/verdict"
 )
 
 func newEMRegisterCommand() *cobra.Command {
@@ -28,7 +27,7 @@ func newCARegisterCommand() *cobra.Command {
 	return newStandIn(freesurfer.CARegister, "Morph to an atlas, as FreeSurfer's program does", `OUT ends in .m3z, .mgz (FreeSurfer's warp) or .nii.gz (an ITK field).
 
   -mask IMAGE      clear the scan where IMAGE is under 5
-  -T AFFINE        start from this transform, and do not search for one
+  -T AFFINE        search only near this transform
   -l MORPH AFFINE  start from another image's morph, and the affine from that to SCAN (or identity.nofile)
   -levels N        use only the N finest levels
   -n N             take at most N steps a level
@@ -119,19 +118,14 @@ func reportStandIn(cmd *cobra.Command, inputs *freesurfer.Inputs, dev *device.De
 	for _, warning := range result.Warnings {
 		warn(cmd, "%s", warning)
 	}
-	err = printResult(cmd, result, func(w io.Writer) {
+	return printJudged(cmd, result, result.Judgement, func(w io.Writer) {
 		for _, note := range result.Notes {
-			fmt.Fprintln(w, "note:", note)
+			fmt.Fprintln(w, "Note:", note)
 		}
-		fmt.Fprintln(w, "verdict:", result.Verdict, strings.Join(result.Reasons, "; "))
 		if result.Output != "" {
-			fmt.Fprintln(w, "wrote", result.Output)
+			fmt.Fprintln(w, "Wrote", result.Output)
 		}
 	})
-	if err == nil && result.Verdict != verdict.OK {
-		return errNotOK
-	}
-	return err
 }
 
 // commandLine returns the arguments of a process. Called through a link with

@@ -36,12 +36,8 @@ func (in *Inputs) Run(ctx context.Context, dev *device.Device) (*Result, error) 
 	defer scan.Free()
 
 	out := &transform.Registration{Spaces: in.spaces()}
-	var err error
-	if in.job.Program == CARegister && in.start != nil {
-		result.AtlasFromScan = in.start.FixedFromMoving
-	} else {
-		err = in.findAffine(ctx, scan, result)
-	}
+	// Even with a start, the search is what shows whether the scan fits the atlas at all.
+	err := in.findAffine(ctx, scan, result)
 	if err == nil && in.job.Program == CARegister && result.Verdict != verdict.Failed {
 		out.Field, err = in.findMorph(ctx, scan, result)
 	}
@@ -97,7 +93,7 @@ func (in *Inputs) findMorph(ctx context.Context, scan *device.Image, result *Res
 	defer morpher.Close()
 	opts := in.morphOptions()
 	if in.start != nil && in.start.Field != nil {
-		opts.Start = transform.UploadField(scan.Device(), in.start.Field)
+		result.AtlasFromScan, opts.Start = in.start.FixedFromMoving, transform.UploadField(scan.Device(), in.start.Field)
 		defer opts.Start.Free()
 	}
 	found, err := morpher.Run(ctx, scan, result.AtlasFromScan, opts)
@@ -132,7 +128,7 @@ func (in *Inputs) morphOptions() morph.Options {
 	return opts
 }
 
-const likelihoodWeight = 1
+const likelihoodWeight = 0.3
 
 // nodes returns the grid of the morph's nodes, which mri_ca_label expects to be that of the priors.
 func (in *Inputs) nodes() volume.Grid {
