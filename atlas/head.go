@@ -14,13 +14,14 @@ func (a *Atlas) borrowHead() error {
 	if size := millilitres(a.Mask); size < smallestML || size > largestML {
 		return nil
 	}
-	embedded, err := Embedded()
+	head, err := volume.Decode(embeddedFile("head.nii.gz"))
 	if err != nil {
 		return err
 	}
-	head := *embedded.Head
-	head.WorldFromVoxel = ellipsoidOf(a.Mask).Mul(ellipsoidOf(embedded.Mask).Inverse()).Mul(head.WorldFromVoxel)
-	a.Head = &head
+	// This is the ellipsoid of the embedded mask, which would take long to decode.
+	embedded := ellipsoid(geom.Vec{0.0, -22.1, 9.5}, 0.181, geom.Vec{33.5, 41.0, 31.2})
+	head.WorldFromVoxel = ellipsoidOf(a.Mask).Mul(embedded.Inverse()).Mul(head.WorldFromVoxel)
+	a.Head = head
 	return nil
 }
 
@@ -48,5 +49,9 @@ func ellipsoidOf(mask *volume.Volume) geom.Affine {
 	yz, halfGap, middle := sumYZ/count-centre[1]*centre[2], (variance(1)-variance(2))/2, (variance(1)+variance(2))/2
 	pitch, reach := math.Atan2(yz, halfGap)/2, math.Hypot(yz, halfGap)
 	extents := geom.Vec{math.Sqrt(variance(0)), math.Sqrt(middle + reach), math.Sqrt(middle - reach)}
+	return ellipsoid(centre, pitch, extents)
+}
+
+func ellipsoid(centre geom.Vec, pitch float64, extents geom.Vec) geom.Affine {
 	return geom.Translation(centre).Mul(geom.Rotation(geom.Vec{0: pitch})).Mul(geom.Scaling(extents))
 }

@@ -76,7 +76,7 @@ func FromPriors(name string, p *Priors) (*Atlas, error) {
 	grid := p.crop(brain.low, brain.high)
 	a := &Atlas{
 		Name: name, Priors: p, Regions: regionsOf(slices.Collect(maps.Keys(brain.labels)), p.Names),
-		Template: volume.New(grid), Mask: volume.New(grid), Labels: volume.New(grid),
+		Template: p.expected(grid), Mask: volume.New(grid), Labels: volume.New(grid),
 		Likeliest: &Likeliest{Prior: volume.New(grid), Mean: volume.New(grid), Variance: volume.New(grid)},
 	}
 	// A label seen in a few voxels can have next to no variance.
@@ -100,10 +100,9 @@ func FromPriors(name string, p *Priors) (*Atlas, error) {
 }
 
 func (a *Atlas) setVoxel(i int, list []Candidate, leastVariance float32) {
-	var brain, expected float32
+	var brain float32
 	var top Candidate
 	for _, c := range list {
-		expected += c.Prior * c.Mean
 		if c.Label != 0 {
 			brain += c.Prior
 		}
@@ -114,7 +113,7 @@ func (a *Atlas) setVoxel(i int, list []Candidate, leastVariance float32) {
 	if brain > 0.5 {
 		a.Mask.Data[i] = 1
 	}
-	a.Template.Data[i], a.Labels.Data[i] = expected, float32(top.Label)
+	a.Labels.Data[i] = float32(top.Label)
 	a.Likeliest.Prior.Data[i], a.Likeliest.Mean.Data[i], a.Likeliest.Variance.Data[i] = top.Prior, top.Mean, max(top.Variance, leastVariance)
 }
 

@@ -135,6 +135,7 @@ func (im *Image) ReadValues() ([]float32, error) {
 	if err := im.checkLength(); err != nil {
 		return nil, err
 	}
+	im.content.Hurry(im.end())
 	values := make([]float32, im.Values())
 	var err error
 	if im.NotFinite, err = im.Encoding.Read(im.content, values); err != nil {
@@ -150,9 +151,12 @@ func (im *Image) ReadValues() ([]float32, error) {
 	return values, im.readTail()
 }
 
+// end returns where the voxels end in their file.
+func (im *Image) end() int64 { return im.Offset + int64(im.Values())*int64(im.Type.Size()) }
+
 // checkLength refuses a file that is too short for its header, before memory is taken.
 func (im *Image) checkLength() error {
-	if need := im.Offset + int64(im.Values())*int64(im.Type.Size()); need > im.content.Most {
+	if need := im.end(); need > im.content.Most {
 		return format.Errorf(format.ErrTruncated, "it is too short for the %d bytes that its header claims", need)
 	}
 	return nil

@@ -135,5 +135,10 @@ func (m *moments) merge(other moments) {
 	m.weight, m.sum, m.squares = m.weight+other.weight, m.sum+other.sum, m.squares+other.squares
 }
 
+// weighing returns moments of the same mean and variance with another weight.
+func (m moments) weighing(weight float64) moments {
+	return moments{weight, m.sum * weight / m.weight, m.squares * weight / m.weight}
+}
+
 func (m moments) mean() float64     { return m.sum / m.weight }
 func (m moments) variance() float64 { return max(m.squares/m.weight-m.mean()*m.mean(), 0) }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"atlasd/atlas"
+	"atlasd/internal/format/gca"
 	"atlasd/volume"
 )
 
@@ -48,7 +49,7 @@ func likeliest(list []atlas.Candidate) (best atlas.Candidate) {
 type appearance struct {
 	bias bias
 	// shift says by how much each label is brighter here than in the atlas, whose scanner may have been another.
-	shift map[int32]float32
+	shift [gca.MaxLabel + 1]float32
 	// noise is added to every variance.
 	noise float32
 }
@@ -57,12 +58,13 @@ func (m *appearance) normalise(o observation) float32 {
 	return o.intensity / m.bias.at(o.at[0], o.at[1], o.at[2])
 }
 
-// weigh turns priors into posteriors, short of a common factor, which it returns.
+// weigh turns priors into posteriors, short of a common factor, which it returns. The
+// prior counts twice, since the morph has already drawn on the same intensities.
 func (m *appearance) weigh(list []atlas.Candidate, value float32) (total float32) {
 	for i := range list {
 		c := &list[i]
 		off, variance := value-c.Mean-m.shift[c.Label], c.Variance+m.noise
-		c.Prior *= decay(off*off/(2*variance)) / float32(math.Sqrt(float64(variance)))
+		c.Prior *= c.Prior * decay(off*off/(2*variance)) / float32(math.Sqrt(float64(variance)))
 		total += c.Prior
 	}
 	return total
@@ -134,7 +136,6 @@ func (m *appearance) estimate(observations []observation, lists [][]atlas.Candid
 	// A label's shift starts out as if this many observations had shown none.
 	const inertia = 10
 	totals := map[int32]moments{}
-	m.shift = map[int32]float32{}
 	for _, part := range parts {
 		for label, off := range part {
 			off.merge(totals[label])

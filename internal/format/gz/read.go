@@ -24,6 +24,10 @@ type Reader struct {
 	*bufio.Reader
 	// Most is a bound on the length of the content, to check a header's claims against.
 	Most int64
+
+	file    io.Reader
+	size    int64
+	members *members // nil unless the content is being inflated as it is read
 }
 
 // NewReader reads a file of the given size. A gzip stream's checksum has held
@@ -35,13 +39,13 @@ func NewReader(file io.Reader, size int64) (*Reader, error) {
 		return nil, err
 	}
 	if string(start) != magic {
-		return &Reader{source, size}, nil
+		return &Reader{Reader: source, Most: size}, nil
 	}
 	stream := &members{source: source}
 	if err := stream.next(); err != nil {
 		return nil, explain(err)
 	}
-	return &Reader{bufio.NewReader(stream), size * bestRatio}, nil
+	return &Reader{bufio.NewReader(stream), size * bestRatio, file, size, stream}, nil
 }
 
 // ReadFile calls use on the content of the file at path.
@@ -68,8 +72,9 @@ func ReadFile(path string, use func(*Reader) error) error {
 // members joins the members of a gzip file. Like gzip itself, it passes over
 // padding after the last one.
 type members struct {
-	source *bufio.Reader
-	member gzip.Reader
+	source    *bufio.Reader
+	member    gzip.Reader
+	delivered int
 }
 
 func (m *members) next() error {
@@ -87,6 +92,7 @@ func (m *members) Read(p []byte) (n int, err error) {
 			err = m.next()
 		}
 	}
+	m.delivered += n
 	return n, explain(err)
 }
 

@@ -1,0 +1,158 @@
+package gz
+
+import (
+	"bytes"
+	"encoding/binary"
+	"hash/crc32"
+	"io"
+	"slices"
+	"sync/atomic"
+
+	"github.com/klauspost/compress/gzip"
+
+	"atlasd/internal/parallel"
+)
+
+// A gzip stream has no index, but the header of a block can be recognised. So
+// each core finds one and inflates from there, noting where it copies from bytes
+// that it has not seen. Those are filled in afterwards, and the checksum proves
+// the result. The method is that of Kerbiriou and Chikhi's pugz.
+
+const (
+	// This is up to three times the serial reader's work, so a few cores are no gain.
+	leastPieces  = 6
+	leastPiece   = 256 << 10
+	mostInMemory = 128 << 20 // bytes of content, which take five times that
+)
+
+// Hurry says that the whole content will be read, and that it has about so many
+// bytes. Where it pays, the content is then inflated at once, on all cores.
+func (r *Reader) Hurry(expected int64) {
+	pieces := min(parallel.Workers(), int(r.size/leastPiece))
+	file, ok := r.file.(io.ReaderAt)
+	if !ok || r.members == nil || pieces < leastPieces || max(expected, r.size) > mostInMemory {
+		return
+	}
+	packed := make([]byte, r.size+padding)
+	var failed atomic.Bool
+	parallel.Ranges(int(r.size), func(lo, hi int) {
+		if n, _ := file.ReadAt(packed[lo:hi], int64(lo)); n < hi-lo {
+			failed.Store(true)
+		}
+	})
+	if failed.Load() {
+		return
+	}
+	content, ok := inflateAll(packed, pieces, int(min(2*expected, mostInMemory)))
+	if taken := r.members.delivered - r.Buffered(); ok && taken <= len(content) {
+		r.Reset(bytes.NewReader(content[taken:]))
+		r.members = nil
+	}
+}
+
+// inflateAll returns the content of a file of one member, which is followed by
+// padding. It gives up on anything else, and on content longer than most.
+func inflateAll(packed []byte, pieces, most int) (content []byte, ok bool) {
+	const trailerSize = 8
+	file := bytes.NewReader(packed[:len(packed)-padding])
+	if _, err := gzip.NewReader(file); err != nil || file.Len() <= trailerSize {
+		return nil, false
+	}
+	trailer, stream := packed[file.Size()-trailerSize:], packed[int(file.Size())-file.Len():len(packed)-trailerSize]
+	length := int(binary.LittleEndian.Uint32(trailer[4:]))
+	if length > most {
+		return nil, false
+	}
+	cells := inflatePieces(stream, findStarts(stream, pieces), length)
+	if cells == nil {
+		return nil, false
+	}
+	content = resolve(cells)
+	return content, len(content) == length && crc32.ChecksumIEEE(content) == binary.LittleEndian.Uint32(trailer)
+}
+
+// inflatePieces returns the cells of pieces that follow one another from the first start to the last, or nil.
+func inflatePieces(stream []byte, starts []uint, length int) (chain [][]uint16) {
+	var granted atomic.Int64
+	grant := func(more int) bool { return granted.Add(int64(more)) <= int64(2*length+len(starts)*leastPiece) }
+	pieces := len(starts) - 1
+	cells, next := make([][]uint16, pieces), make([]int, pieces)
+	parallel.For(pieces, func(_, i int) {
+		f := &inflater{stream: stream, at: starts[i], grant: grant, cells: unknownWindow(length / pieces * 5 / 4)}
+		next[i] = f.untilAny(starts)
+		cells[i] = f.cells
+	})
+	// Now and then, bits only look like a header. The piece before runs past them.
+	for i := 0; i < pieces; i = next[i] {
+		if next[i] < 0 {
+			return nil
+		}
+		chain = append(chain, cells[i])
+	}
+	return chain
+}
+
+// findStarts returns the places, in bits, of the first dynamic block in each piece, and then that of the end.
+func findStarts(stream []byte, pieces int) []uint {
+	const dynamicNotLast = 0b100
+	end := 8 * uint(len(stream)-padding)
+	starts := make([]uint, pieces)
+	parallel.For(pieces-1, func(_, i int) {
+		f, piece := &inflater{stream: stream}, uint(i+1)
+		for at := end * piece / uint(pieces); at < end*(piece+1)/uint(pieces); at++ {
+			if f.at = at + 3; peek(stream, at)&7 == dynamicNotLast && f.codes() {
+				starts[piece] = at
+				return
+			}
+		}
+	})
+	slices.Sort(starts)
+	return append(slices.Compact(starts), end)
+}
+
+func unknownWindow(room int) []uint16 {
+	cells := make([]uint16, windowSize, windowSize+room)
+	for i := range cells {
+		cells[i] = uint16(unknown + i)
+	}
+	return cells
+}
+
+// untilAny decodes blocks until one ends at one of the starts, whose index it returns, or -1.
+func (f *inflater) untilAny(starts []uint) int {
+	for {
+		last, ok := f.block()
+		switch i := slices.Index(starts, f.at); {
+		case ok && last && (f.at+7)&^7 == f.end():
+			return len(starts) - 1
+		case !ok || last:
+			return -1
+		case i >= 0:
+			return i
+		}
+	}
+}
+
+// resolve joins the pieces. Only the window at the end of each has to wait for the piece before.
+func resolve(pieces [][]uint16) []byte {
+	meanings, offsets := make([][1 << 16]byte, len(pieces)), make([]int, len(pieces)+1)
+	for i, cells := range pieces {
+		offsets[i+1] = offsets[i] + len(cells) - windowSize
+		for b := range unknown {
+			meanings[i][b] = byte(b)
+		}
+		if i+1 < len(pieces) {
+			translate(meanings[i+1][unknown:], cells[len(cells)-windowSize:], &meanings[i])
+		}
+	}
+	content := make([]byte, offsets[len(pieces)])
+	parallel.For(len(pieces), func(_, i int) { translate(content[offsets[i]:], pieces[i][windowSize:], &meanings[i]) })
+	return content
+}
+
+func translate(dst []byte, cells []uint16, meanings *[1 << 16]byte) {
+	dst = dst[:len(cells)]
+	for i, cell := range cells {
+		dst[i] = meanings[cell]
+	}
+}
