@@ -85,10 +85,10 @@ func FromPriors(name string, p *Priors) (*Atlas, error) {
 	cellFromVoxel := p.CellGrid().VoxelFromWorld().Mul(grid.WorldFromVoxel)
 	parallel.For(grid.Size[1], func(_, y int) {
 		var list []Candidate
-		for x := range grid.Size[0] {
-			for z := range grid.Size[2] {
-				cell := cellFromVoxel.Apply(geom.Vec{float64(x), float64(y), float64(z)})
-				list = p.At(list, float32(cell[0]), float32(cell[1]), float32(cell[2]))
+		for z := range grid.Size[2] {
+			start := cellFromVoxel.Apply(geom.Vec{0, float64(y), float64(z)})
+			for x := range grid.Size[0] { // the two grids have the same axes
+				list = p.At(list, float32(start[0]+float64(x)*cellFromVoxel[0][0]), float32(start[1]), float32(start[2]))
 				a.setVoxel(grid.Index(x, y, z), list, leastVariance)
 			}
 		}

@@ -107,8 +107,16 @@ func (d *decoder) label() int32 {
 	return int32(d.count("a label", MaxLabel))
 }
 
+// newTable has room for what a usual atlas holds.
+func newTable(dims mgh.Dims) *Table[Candidate] {
+	t := &Table[Candidate]{Size: dims.Size()}
+	room := min(t.Len(), 128*128*128)
+	t.Ends, t.Items = make([]uint32, 0, room), make([]Candidate, 0, 2*room)
+	return t
+}
+
 func (d *decoder) readNodes() *Table[Candidate] {
-	nodes := &Table[Candidate]{Size: d.Nodes.Size()}
+	nodes := newTable(d.Nodes)
 	for i := 0; i < nodes.Len() && d.err == nil; i++ {
 		labels := d.count("a node's number of labels", labelsAtPlace)
 		d.int() // the number of examples
@@ -128,8 +136,7 @@ func (d *decoder) readNodes() *Table[Candidate] {
 }
 
 func (d *decoder) readCells(a *Atlas) {
-	cells := Table[Candidate]{Size: d.Cells.Size()}
-	cells.Ends, cells.Items = make([]uint32, 0, cells.Len()), make([]Candidate, 0, 2*cells.Len())
+	cells := newTable(d.Cells)
 	for i := 0; i < cells.Len() && d.err == nil; i++ {
 		labels := d.count("a prior's number of labels", labelsAtPlace)
 		a.Examples = max(a.Examples, d.int())
@@ -142,7 +149,7 @@ func (d *decoder) readCells(a *Atlas) {
 		}
 		cells.Add()
 	}
-	a.Cells = cells
+	a.Cells = *cells
 }
 
 func (d *decoder) readTags(a *Atlas) {
