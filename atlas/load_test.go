@@ -45,7 +45,7 @@ func TestFromPriors(t *testing.T) {
 		t.Fatalf("the atlas grid is %v", a.Grid())
 	}
 	// The template, mask and label, and the likeliest label's prior and mean.
-	for x, want := range map[int][5]float32{30: {100, 1, 7, 1, 100}, 33: {85, 1, 7, 0.625, 100}, 34: {70, 1, 300, 0.75, 60}, 36: {0, 0, 0, 1, 0}} {
+	for x, want := range map[int][5]float32{30: {100, 1, 7, 1, 100}, 33: {(-100 + 9*100 + 9*70 - 0) / 16.0, 1, 7, 0.625, 100}, 34: {70, 1, 300, 0.75, 60}, 36: {0, 0, 0, 1, 0}} {
 		i := a.Grid().Index(x-16, 14, 14)
 		got := [...]float32{a.Template.Data[i], a.Mask.Data[i], a.Labels.Data[i], a.Likeliest.Prior.Data[i], a.Likeliest.Mean.Data[i]}
 		if got != want || a.Likeliest.Variance.Data[i] < 4 {
