@@ -16,6 +16,7 @@ import (
 	"atlasd/internal/pipeline"
 	"atlasd/internal/replay"
 	"atlasd/internal/sample"
+	"atlasd/internal/verdict"
 	"atlasd/volume"
 )
 
@@ -57,8 +58,9 @@ func BenchmarkLatency(b *testing.B) {
 		networks.Go(func() {
 			for ctx.Err() == nil {
 				judgement, err := connectome.FromBOLD(ctx, background, run, fit, connectome.DaemonSettings(), b.TempDir())
-				if ctx.Err() == nil {
-					b.Log("a network:", judgement, err)
+				if ctx.Err() == nil && (err != nil || judgement.Verdict == verdict.Failed) {
+					b.Error(judgement, err)
+					return
 				}
 			}
 		})
@@ -69,7 +71,8 @@ func BenchmarkLatency(b *testing.B) {
 }
 
 func timeVolumes(b *testing.B, a *atlas.Atlas, run *volume.Volume) {
-	const pause = 30 * time.Millisecond
+	// A scanner leaves at least the longer pause after every volume.
+	const firstPause, pause = 400 * time.Millisecond, 30 * time.Millisecond
 	var ms []float64
 	for b.Loop() {
 		s := newScanner(b, b.TempDir(), Options{Device: device.Auto, Atlas: a})
@@ -79,11 +82,12 @@ func timeVolumes(b *testing.B, a *atlas.Atlas, run *volume.Volume) {
 			s.Add(s.run, index, run.Frame(index), added)
 			c.until("volume")
 			ms = append(ms, time.Since(added).Seconds()*1000)
-			time.Sleep(pause)
+			if time.Sleep(pause); index == 0 {
+				time.Sleep(firstPause)
+			}
 		}
 		lines := s.finish()
 		b.ReportMetric(float64(len(only("signals", lines))), "volumes-before-regions")
-		b.Log("the first volumes took, in ms:", ms[:4])
 	}
 	slices.Sort(ms)
 	b.ReportMetric(stat.Quantile(0.5, stat.Empirical, ms, nil), "median-ms")

@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	logged "atlasd/daemon/internal/event"
+	"atlasd/device"
 	"atlasd/internal/format"
 	"atlasd/volume"
 )
@@ -109,9 +110,7 @@ func (r *run) take(a arrival) error {
 		return fmt.Errorf("it has %v voxels, and the run's first volume has %v", a.frame.Size, r.reference.Size)
 	}
 	r.startPlacing()
-	if r.tracker == nil {
-		r.tracker = newTracker(r.service.options.Device, r.reference, r.log)
-	}
+	r.startTracking()
 	movement, err := r.tracker.track(a.frame)
 	if err != nil {
 		return err
@@ -139,9 +138,14 @@ func (r *run) begin(a arrival, m motion) error {
 		err = volume.Write(filepath.Join(r.Dir, referenceFile), a.frame, volume.Float32)
 	}
 	r.noteDisk(err)
-	r.tracker = newTracker(r.service.options.Device, r.reference, r.log)
-	_, err = r.tracker.track(a.frame) // loads the kernels before the second volume needs them
-	return err
+	r.startTracking()
+	return nil
+}
+
+func (r *run) startTracking() {
+	if kind := r.service.options.Device; r.tracker == nil {
+		r.tracker = newTracker(func() (*device.Device, error) { return device.Open(kind) }, kind == device.Auto, r.reference, r.log)
+	}
 }
 
 // revisit gives a repeated volume to what a restart has made forget it.
