@@ -28,15 +28,16 @@ INLINE void loadTile(float (&tile)[DEPTH][TILE + EACH], const float *values, int
     }
 }
 
-// A block of SIDE² threads for each tile of abᵀ. As on the CPU, stretches of a
-// row are summed in single precision and the stretches in double.
-KERNEL void __launch_bounds__(SIDE *SIDE) products(float *out, const float *a, const float *b, int rowsA, int rowsB, int columns) {
+// A block of SIDE² threads for each tile of abᵀ, and along z for each share of the columns.
+// As on the CPU, stretches of a row are summed in single precision and the stretches in double.
+KERNEL void __launch_bounds__(SIDE *SIDE) productShares(double *out, const float *a, const float *b, int rowsA, int rowsB, int columns) {
     constexpr int STRETCH = 8 * DEPTH;
     __shared__ __align__(16) float tileA[DEPTH][TILE + EACH], tileB[DEPTH][TILE + EACH];
     int top = blockIdx.y * TILE, left = blockIdx.x * TILE;
     int i0 = threadIdx.x / SIDE * EACH, j0 = threadIdx.x % SIDE * EACH;
+    out += (size_t)blockIdx.z * rowsA * rowsB;
     double sums[EACH][EACH] = {};
-    for (int stretch = 0; stretch < columns; stretch += STRETCH) {
+    for (int stretch = blockIdx.z * STRETCH; stretch < columns; stretch += gridDim.z * STRETCH) {
         float parts[EACH][EACH] = {};
         for (int column = stretch; column < min(stretch + STRETCH, columns); column += DEPTH) {
             loadTile(tileA, a, rowsA, columns, top, column);
@@ -54,4 +55,12 @@ KERNEL void __launch_bounds__(SIDE *SIDE) products(float *out, const float *a, c
     for (int i = 0; i < EACH; i++)
         for (int j = 0; j < EACH; j++)
             if (top + i0 + i < rowsA && left + j0 + j < rowsB) out[(size_t)(top + i0 + i) * rowsB + left + j0 + j] = sums[i][j];
+}
+
+KERNEL void sumShares(float *out, const double *shares, int count, int each) {
+    long long i = globalThread();
+    if (i >= count) return;
+    double sum = 0;
+    for (int share = 0; share < each; share++) sum += shares[(size_t)share * count + i];
+    out[i] = sum;
 }

@@ -15,7 +15,8 @@ var ptx string
 var (
 	module          = cuda.NewModule(ptx)
 	meansKernel     = module.Kernel("means")
-	productsKernel  = module.Kernel("products")
+	productShares   = module.Kernel("productShares")
+	sumShares       = module.Kernel("sumShares")
 	meshesUpTo4     = module.Kernel("meshesUpTo4")
 	meshesUpTo10    = module.Kernel("meshesUpTo10")
 	meshesOfAnySize = module.Kernel("meshesOfAnySize")
@@ -84,13 +85,20 @@ func (g gpu) meshes(signals matrix, windows []window, neighbours []int32, lambda
 }
 
 func (g gpu) products(ctx context.Context, a, b matrix) ([]float32, error) {
-	const tile, threads = 64, 256 // as in decode.cu
+	const tile, stretch, threads = 64, 256, 256 // as in decode.cu
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	products := g.newMatrix(a.rows, b.rows)
 	defer products.free()
-	shape := cuda.Shape{Grid: [3]int{(b.rows + tile - 1) / tile, (a.rows + tile - 1) / tile}, Block: [3]int{threads}}
-	g.stream.Launch(productsKernel, shape, products.buffer, a.buffer, b.buffer, int32(a.rows), int32(b.rows), int32(a.columns))
+
+	// Few samples make few tiles, so the columns are shared out to fill the GPU.
+	const wantedBlocks = 512
+	across, down := (b.rows+tile-1)/tile, (a.rows+tile-1)/tile
+	each, count := max(min(wantedBlocks/(across*down), a.columns/stretch), 1), products.buffer.Len()
+	shares := cuda.Alloc[float64](products.arena, each*count)
+	shape := cuda.Shape{Grid: [3]int{across, down, each}, Block: [3]int{threads}}
+	g.stream.Launch(productShares, shape, shares, a.buffer, b.buffer, int32(a.rows), int32(b.rows), int32(a.columns))
+	g.stream.Launch(sumShares, cuda.Threads(count, blockThreads), products.buffer, shares, int32(count), int32(each))
 	return products.buffer.Read()
 }

@@ -2,6 +2,7 @@ package decode
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -65,11 +66,15 @@ func (m *Model) Predict(ctx context.Context, dev *device.Device, run Run) ([]Dec
 	const batchFeatures = 1 << 26
 	voxels := len(m.mask.Voxels)
 	if err := run.check(voxels); err != nil {
-		return nil, fmt.Errorf("the run %w", err)
+		return nil, fmt.Errorf("it %w", err)
+	}
+	cleaned := appendCleaned(nil, run.Values, voxels)
+	if slices.Max(cleaned) == 0 {
+		return nil, errors.New("no voxel of the mask varies over time")
 	}
 	all, windows := m.spans(run.Labels)
 	b := newBackend(dev)
-	signals, weights := b.upload(appendCleaned(nil, run.Values, voxels), voxels), b.upload(m.weights, voxels*m.method.perVoxel())
+	signals, weights := b.upload(cleaned, voxels), b.upload(m.weights, voxels*m.method.perVoxel())
 	defer signals.free()
 	defer weights.free()
 

@@ -169,6 +169,15 @@ func TestBadDataIsRefused(t *testing.T) {
 	}
 }
 
+func TestABlankRunIsNotDecoded(t *testing.T) {
+	data := madeUp(1, 1)
+	model := must(Train(t.Context(), device.Host(), data, DefaultMethod()))(t)
+	clear(data.Runs[0].Values)
+	if states, err := model.Predict(t.Context(), device.Host(), data.Runs[0]); err == nil {
+		t.Errorf("got %v", states)
+	}
+}
+
 func encodedModel(t testing.TB) []byte {
 	var file bytes.Buffer
 	if err := must(Train(t.Context(), device.Host(), madeUp(1, 1), method(Mesh, Block, Ridge)))(t).encode(&file); err != nil {

@@ -69,7 +69,7 @@ func (s *study) checkSize(dev *device.Device, volumes int) error {
 	}
 	features := voxels * s.method.perVoxel()
 	what := fmt.Sprintf("decoding %d samples of %d features", samples, features)
-	bytes := 4 * (2*volumes*voxels + samples*features + samples*samples)
+	bytes := 4 * (2*volumes*voxels + samples*features + 3*samples*samples)
 	if err := memory.Check(dev, what, bytes); err != nil {
 		return err
 	}

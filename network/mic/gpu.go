@@ -34,7 +34,7 @@ const (
 
 // gpuProblem is Problem in mic.cu.
 type gpuProblem struct {
-	pass, mLogM, mostInformation           cuda.Address
+	pass, layout, mLogM, mostInformation   cuda.Address
 	groups, group, below, rows, cuts       cuda.Address
 	samples, passes, cutsEach, resultsEach int32
 	tableCells                             int32
@@ -42,8 +42,8 @@ type gpuProblem struct {
 
 // gpuBatch is Batch in mic.cu.
 type gpuBatch struct {
-	pairs, tables, results   cuda.Address
-	firstPass, passes, tasks int32
+	pairs, tables, results  cuda.Address
+	count, firstPass, tasks int32
 }
 
 // layout is Layout in mic.cu.
@@ -55,8 +55,8 @@ type gpu struct {
 	lasting, latest *cuda.Arena // for all batches, and for one
 	problem         gpuProblem
 	cells           cuda.Buffer[cell]
-	mostGroups      int32
-	sharedBytes     int // the largest workspace that fits in shared memory
+	layouts         []layout // of each pass
+	sharedBytes     int      // the largest workspace that fits in shared memory
 }
 
 func newGPU(dev *device.Device, plan *plan, ranks *ranks) (*gpu, error) {
@@ -69,10 +69,13 @@ func newGPU(dev *device.Device, plan *plan, ranks *ranks) (*gpu, error) {
 	g := &gpu{
 		plan: plan, stream: stream, lasting: arena, latest: stream.NewArena(),
 		cells:       cuda.From(arena, plan.cells),
-		mostGroups:  int32(ranks.mostGroups),
 		sharedBytes: stream.Info().SharedBytes - staticSharedBytes,
 	}
+	for _, p := range plan.passes {
+		g.layouts = append(g.layouts, p.layOut(int32(ranks.mostGroups)))
+	}
 	g.problem = gpuProblem{
+		layout:          cuda.From(arena, g.layouts).Address(),
 		pass:            cuda.From(arena, plan.passes).Address(),
 		mLogM:           cuda.From(arena, plan.mLogM).Address(),
 		mostInformation: cuda.From(arena, plan.mostInformation).Address(),
@@ -109,56 +112,61 @@ func (g *gpu) start(_ context.Context, pairs []pair) func() ([]Scores, error) {
 	return scores.Read
 }
 
-// fill queues all passes of the pairs. Passes with as many clumps share a launch.
+// fill queues all passes of the pairs.
 func (g *gpu) fill(pairs []pair) cuda.Buffer[float64] {
 	results := cuda.Alloc[float64](g.latest, len(pairs)*2*g.plan.resultsEach)
-	batch := gpuBatch{pairs: cuda.From(g.latest, pairs).Address(), results: results.Address()}
+	batch := gpuBatch{pairs: cuda.From(g.latest, pairs).Address(), results: results.Address(), count: int32(len(pairs))}
 	if cells := int(g.problem.tableCells); cells > 0 {
 		batch.tables = cuda.Alloc[int32](g.latest, len(pairs)*cells).Address()
 		shape := cuda.Blocks(len(pairs), 256)
 		shape.SharedBytes = 4 * cells
 		g.stream.Launch(tabulate, shape, batch.tables, batch.pairs, g.problem)
 	}
-	for rest := g.plan.passes; len(rest) > 0; rest = rest[batch.passes:] {
-		batch.firstPass += batch.passes
-		widest := rest[0]
-		for batch.passes = 0; int(batch.passes) < len(rest) && g.clumps(rest[batch.passes]) == g.clumps(widest); batch.passes++ {
-			widest.rows, widest.columns = rest[batch.passes].rows, max(widest.columns, rest[batch.passes].columns)
-		}
-		batch.tasks = 2 * batch.passes * int32(len(pairs))
-		g.launchPasses(batch, widest)
+	for rest := g.layouts; len(rest) > 0; {
+		passes, bytes := g.together(rest)
+		batch.tasks = 2 * int32(passes) * batch.count
+		g.launchPasses(batch, bytes)
+		rest, batch.firstPass = rest[passes:], batch.firstPass+int32(passes)
 	}
 	return results
 }
 
-func (g *gpu) clumps(p pass) int32 { return min(p.clumps, g.mostGroups) }
+// together returns how many of the passes can share a launch with the first, and
+// their largest workspace. In shared memory they must have about as many clumps.
+func (g *gpu) together(passes []layout) (count, bytes int) {
+	fits := func(l layout) bool { return int(l.bytes) <= g.sharedBytes }
+	for _, l := range passes {
+		if fits(l) != fits(passes[0]) || fits(l) && l.stride != passes[0].stride {
+			break
+		}
+		count, bytes = count+1, max(bytes, int(l.bytes))
+	}
+	return count, bytes
+}
 
-func (g *gpu) launchPasses(batch gpuBatch, widest pass) {
-	layout := g.layOut(widest)
-	tasks, bytes, processors := int(batch.tasks), int(layout.bytes), g.stream.Info().Multiprocessors
+func (g *gpu) launchPasses(batch gpuBatch, bytes int) {
+	tasks, processors := int(batch.tasks), g.stream.Info().Multiprocessors
 	if bytes > g.sharedBytes {
 		const workspacesBytes = 256 << 20
 		arena := g.stream.NewArena()
 		defer arena.Free()
-		blocks := max(min(tasks, 2*processors, workspacesBytes/bytes), 1)
-		g.stream.Launch(passesInGlobal, cuda.Blocks(blocks, maxThreads), g.problem, batch, layout, cuda.Alloc[byte](arena, blocks*bytes))
+		blocks := max(min(tasks, processors, workspacesBytes/bytes), 1)
+		g.stream.Launch(passesInGlobal, cuda.Blocks(blocks, maxThreads), g.problem, batch, cuda.Alloc[byte](arena, blocks*bytes), int32(bytes))
 		return
 	}
 	// Small blocks wait least at barriers. They grow only to fill a multiprocessor that holds few of them.
 	resident := min(g.sharedBytes/bytes, (tasks+processors-1)/processors)
 	threads := warp
-	for threads < maxThreads && threads*resident < wantedThreads {
+	for threads < maxThreads && threads*resident < maxThreads {
 		threads *= 2
 	}
 	shape := cuda.Blocks(tasks, threads)
 	shape.SharedBytes = bytes
-	g.stream.Launch(passesInShared, shape, g.problem, batch, layout)
+	g.stream.Launch(passesInShared, shape, g.problem, batch)
 }
 
-var wantedThreads = 512
-
-// layOut places the arrays that a pass needs at most.
-func (g *gpu) layOut(p pass) layout {
+// layOut places the arrays that a pass needs for variables with up to that many groups.
+func (p pass) layOut(groups int32) layout {
 	const alignment = 16
 	var l layout
 	place := func(bytes int32) int32 {
@@ -166,12 +174,12 @@ func (g *gpu) layOut(p pass) layout {
 		l.bytes += (bytes + alignment - 1) / alignment * alignment
 		return start
 	}
-	clumps, rows := g.clumps(p), min(p.rows, g.mostGroups)
+	clumps, rows := min(p.clumps, groups), min(p.rows, groups)
 	width := max(min(min(p.columns, clumps)-1, gpuBandLevels), 0) &^ 1
 	l.stride = 4 * ((clumps/4 + 1) | 1) // an odd number of fours spreads the rows over the banks
 	l.counts, l.cuts, l.best = place(4*(rows+1)*l.stride), place(4*rows), place(8*(clumps+1))
 	l.table = l.bytes
-	l.rowOfX, l.first = place(4*g.mostGroups), place(4*(g.mostGroups+1))
+	l.rowOfX, l.first = place(4*groups), place(4*(groups+1))
 	l.bytes = max(l.bytes, l.table+8*width*(clumps+1))
 	return l
 }

@@ -9,20 +9,21 @@ struct Pass {
     int rows, columns, clumps, firstCut, firstResult;
 };
 
+// Where the arrays of a pass lie in its block's workspace, in bytes. rowOfX and
+// first are no longer needed when the table is, and share its memory.
+struct Layout {
+    int stride; // between rows of counts: a multiple of 4
+    int counts, cuts, best, table, rowOfX, first, bytes;
+};
+
 // What stays the same for all pairs: see the types plan and ranks.
 struct Problem {
     const Pass *pass;
+    const Layout *layout;
     const double *mLogM, *mostInformation;
     const int *groups, *group, *below, *rows, *cuts;
     int samples, passes, cutsEach, resultsEach;
     int tableCells; // a pair with at most so many cells is read from its contingency table
-};
-
-// Where the arrays of one block lie in its workspace, in bytes. The last two
-// are no longer needed when the table is, and share its memory.
-struct Layout {
-    int stride; // between rows of counts: a multiple of 4
-    int counts, cuts, best, table, rowOfX, first, bytes;
 };
 
 #include "clumps.cuh"
@@ -49,12 +50,13 @@ struct Batch {
     const Pair *pairs;
     const int *tables;
     double *results;
-    int firstPass, passes, tasks;
+    int count, firstPass, tasks; // the longest tasks come first
 };
 
-INLINE void runPass(char *workspace, const Layout &layout, const Problem &problem, const Batch &batch, int task) {
-    int swapped = task % 2, index = batch.firstPass + task / 2 % batch.passes, place = task / 2 / batch.passes;
+INLINE void runPass(char *workspace, const Problem &problem, const Batch &batch, int task) {
+    int swapped = task % 2, place = task / 2 % batch.count, index = batch.firstPass + task / 2 / batch.count;
     Pass pass = problem.pass[index];
+    Layout layout = problem.layout[index];
     Scatter scatter(problem, batch.pairs[place], batch.tables + (size_t)place * problem.tableCells, swapped);
     double *results = batch.results + (size_t)(2 * place + swapped) * problem.resultsEach + pass.firstResult;
 
@@ -71,15 +73,15 @@ INLINE void runPass(char *workspace, const Layout &layout, const Problem &proble
 constexpr int MAX_THREADS = 512;
 
 // A block for each task.
-KERNEL void __launch_bounds__(MAX_THREADS, 2) passesInShared(Problem problem, Batch batch, Layout layout) {
+KERNEL void __launch_bounds__(MAX_THREADS, 2) passesInShared(Problem problem, Batch batch) {
     extern __shared__ double2 workspace[];
-    runPass((char *)workspace, layout, problem, batch, blockIdx.x);
+    runPass((char *)workspace, problem, batch, blockIdx.x);
 }
 
 // For passes too large for shared memory: each block has a workspace, and takes tasks in turn.
-KERNEL void __launch_bounds__(MAX_THREADS) passesInGlobal(Problem problem, Batch batch, Layout layout, char *workspaces) {
+KERNEL void __launch_bounds__(MAX_THREADS) passesInGlobal(Problem problem, Batch batch, char *workspaces, int bytesEach) {
     for (int task = blockIdx.x; task < batch.tasks; task += gridDim.x) {
-        runPass(workspaces + (size_t)blockIdx.x * layout.bytes, layout, problem, batch, task);
+        runPass(workspaces + (size_t)blockIdx.x * bytesEach, problem, batch, task);
         __syncthreads();
     }
 }
