@@ -80,6 +80,7 @@ func TestLabels(t *testing.T) {
 		{"Run;Label\r\n1;a\r\n1;n/a\r\n1;b\r\n2;a\r\n2;a\r\n2;b\r\n", ignoreRest, "a - b|a a b", ""},
 		{"label,run\na,x\na,x\nb,x\nb,y\na,y\na,y\n", ignoreRest, "a a b|b a a", ""},
 		{"1,1\n1.0,1\n2,1.0\n2,2\n0,2\n1,2\n", Inputs{Ignore: []string{"0"}}, "1 1 2|2 - 1", ""},
+		{"a\nA\nb\nb\nc\nc\n", ignoreRest, "a A b b c c", "different labels"},
 		{"a\na\nb\nb\nc\nc\n", ignoreRest, "a a b b c c", ""},
 		{eventsHeader + "2\t4\ta\n8\t2\tb\n", ignoreRest, "- a a - b -", ""},
 		{eventsHeader + "2\t4\ta\n8\t2\tb\n", Inputs{}, "rest a a rest b rest", ""},
@@ -102,6 +103,8 @@ func TestBadLabelsAreRefused(t *testing.T) {
 	for content, want := range map[string]string{
 		"a 0\nb 0\n":                     "2 labels for 6 volumes",
 		"a 0\nb 0\na 1\nb 1\na 0\nb 0\n": `run "0" starts again`,
+		"run\n1\n1\n":                    "or else label and run",
+		eventsHeader + "2\t1\tn/a\n":     "labels is empty",
 		"a 0 1\n":                        "or else label and run",
 		"onset\tduration\n1\t2\n":        "trial_type",
 		eventsHeader + "2\t-1\ta\n":      "negative",

@@ -42,7 +42,15 @@ func readLabelFile(path string) (labelFile, error) {
 	default:
 		f.volumes, err = readVolumeLabels(t, label, run)
 	}
+	if err == nil && !f.hasLabel() {
+		err = fmt.Errorf("%s: the column of labels is empty", path)
+	}
 	return f, err
+}
+
+func (f labelFile) hasLabel() bool {
+	return slices.ContainsFunc(f.events, func(e event) bool { return e.label != "" }) ||
+		slices.ContainsFunc(f.volumes, func(v volumeLabel) bool { return v.label != "" })
 }
 
 const noColumn = -1
@@ -63,7 +71,7 @@ func labelColumns(t *table.Table) (label, run int, err error) {
 	switch {
 	case noLabel == nil && noRun == nil:
 		return label, run, nil
-	case t.Columns() == 1:
+	case t.Columns() == 1 && noRun != nil:
 		return 0, noColumn, nil
 	case t.Columns() == 2 && noRun == nil:
 		return 1 - run, run, nil

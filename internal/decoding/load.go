@@ -104,7 +104,21 @@ func (l *loader) runs(ctx context.Context) ([]decode.Run, error) {
 	for i, r := range recordings {
 		runs = append(runs, l.cut(r, labels[i])...)
 	}
+	l.checkSpelling(runs)
 	return runs, nil
+}
+
+func (l *loader) checkSpelling(runs []decode.Run) {
+	spelling := map[string]string{}
+	for _, run := range runs {
+		for _, label := range run.Labels {
+			if first, seen := spelling[strings.ToLower(label)]; !seen {
+				spelling[strings.ToLower(label)] = label
+			} else if first != label {
+				l.warn("%q and %q are taken as different labels", first, label)
+			}
+		}
+	}
 }
 
 func (l *loader) readLabelFiles() (files []labelFile, err error) {

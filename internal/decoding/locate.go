@@ -16,7 +16,7 @@ import (
 )
 
 // The least [matchWithin] for a verdict of ok, and for any result. One head in
-// two runs gives 0.95 or more, and its mirror image 0.6.
+// two runs gives about 0.95, and its mirror image 0.6.
 const (
 	goodMatch  = 0.8
 	leastMatch = 0.4

@@ -41,7 +41,7 @@ func Predict(ctx context.Context, dev *device.Device, in Inputs, model *decode.M
 	for i, run := range runs {
 		all, err := model.Predict(ctx, dev, run)
 		if err != nil {
-			return nil, fmt.Errorf("run %d: %w", i+1, err)
+			return nil, fmt.Errorf("cannot decode run %d: %w", i+1, err)
 		}
 		for _, decoded := range all {
 			p.States = append(p.States, State{i + 1, decoded, run.Labels[decoded.FirstVolume]})
