@@ -32,7 +32,7 @@ type Config struct {
 
 func (c Config) withDefaults() Config {
 	c.Poll = cmp.Or(c.Poll, 200*time.Millisecond)
-	c.Settle = cmp.Or(c.Settle, 250*time.Millisecond)
+	c.Settle = cmp.Or(c.Settle, 100*time.Millisecond)
 	c.Patience = cmp.Or(c.Patience, time.Minute)
 	c.Silence = cmp.Or(c.Silence, min(10*time.Second, c.Patience))
 	return c
