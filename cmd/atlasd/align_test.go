@@ -74,9 +74,29 @@ func sameButForSpaces(a, b string) bool {
 	return strings.Join(strings.Fields(a), "") == strings.Join(strings.Fields(b), "")
 }
 
-func TestResultsKeepTheContractsKeys(t *testing.T) {
+// TestAMorphResult shares one result among the checks that only read it.
+func TestAMorphResult(t *testing.T) {
 	s := newStudy(t)
-	printed := s.run(exitDone, nil, "morph", s.save("t1.nii.gz", phantom.Head(1)), "--atlas", s.atlas, "--out", s.path("out"))
+	s.save("labels.nii", phantom.Atlas().Labels)
+	printed := s.run(exitDone, nil, "morph", s.save("t1.nii", phantom.Head(1)), "--atlas", s.atlas, "--out", s.path("out"))
+	for _, check := range []struct {
+		name string
+		run  func(study)
+	}{
+		{"keeps the documented keys", func(s study) { s.checkKeys(printed.stdout) }},
+		{"survives mistakes", study.checkMistakes},
+		{"is reproduced by apply", study.checkApply},
+		{"takes a run onto another grid", study.checkApplyToRun},
+		{"is reproduced by ANTs", study.checkANTs},
+		{"is read by nibabel and nitransforms", study.checkPython},
+		{"gives targets", study.checkTargets},
+		{"gives its boxes to a later visit", study.checkCarry},
+	} {
+		t.Run(check.name, func(t *testing.T) { check.run(study{t, s.dir, s.atlas}) })
+	}
+}
+
+func (s study) checkKeys(printed string) {
 	stored, err := os.ReadFile(s.path("out", "result.json"))
 	s.check(err)
 	var result struct {
@@ -87,12 +107,12 @@ func TestResultsKeepTheContractsKeys(t *testing.T) {
 		Timings         map[string]float64 `json:"timings_ms"`
 	}
 	s.check(json.Unmarshal(stored, &result))
-	if !sameButForSpaces(printed.stdout, string(stored)) || result.Format != 1 || result.Verdict != "ok" || result.Device != "cpu" || result.Reasons == nil || len(result.AtlasFromScan) != 4 {
-		t.Errorf("stored %s\nprinted %s", stored, printed.stdout)
+	if !sameButForSpaces(printed, string(stored)) || result.Format != 1 || result.Verdict != "ok" || result.Device != "cpu" || result.Reasons == nil || len(result.AtlasFromScan) != 4 {
+		s.Errorf("stored %s\nprinted %s", stored, printed)
 	}
 	for _, stage := range []string{"read", "affine", "morph", "write"} {
 		if ms := result.Timings[stage]; ms <= 0 || ms > result.Timings["total"] {
-			t.Errorf("timings %v", result.Timings)
+			s.Errorf("timings %v", result.Timings)
 		}
 	}
 }
@@ -139,13 +159,12 @@ func TestABadFileIsAnErrorThatNamesTheCause(t *testing.T) {
 	}
 }
 
-func TestMistakesLeaveAResultAlone(t *testing.T) {
-	s := newStudy(t)
-	scan := s.save("t1.nii", phantom.Head(1))
-	s.align(exitDone, "register", scan, "out")
+func (s study) checkMistakes() {
+	scan := s.path("t1.nii")
 	s.run(exitFailed, nil, "register", s.path("absent.nii"), "--out", s.path("out"))
 	s.run(exitFailed, nil, "register", scan, "--to", s.path("absent.nii"), "--out", s.path("out"))
 	s.run(exitUsage, nil, "register", s.path("out", "aligned.nii.gz"), "--out", s.path("out"))
+	s.run(exitUsage, nil, "morph", scan, "--t1", s.path("out"), "--out", s.path("out"))
 	s.run(exitUsage, nil, "register", scan, "--dof", "7", "--out", s.path("out"))
 	s.run(exitUsage, nil, "morph", scan, "--to", scan, "--atlas", s.atlas, "--out", s.path("out"))
 	s.run(exitFailed, nil, "targets", s.path("out"), "--out", s.path("out"))

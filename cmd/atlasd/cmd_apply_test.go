@@ -21,9 +21,6 @@ func (s study) wantAlike(gotPath, wantPath string, share float64) {
 		s.Fatalf("%s is %+v; %s is %+v", gotPath, got.Grid, wantPath, want.Grid)
 	}
 	tolerance, different := float64(slices.Max(want.Data))/1000, 0.0
-	if want.Data[0] == 0 && slices.Max(want.Data) > 1000 {
-		tolerance = 0.5 // labels may lie far apart
-	}
 	for i, value := range want.Data {
 		if math.Abs(float64(got.Data[i]-value)) > tolerance {
 			different++
@@ -37,10 +34,8 @@ func (s study) wantAlike(gotPath, wantPath string, share float64) {
 // rounding is the share of voxels that may fall to the other side of an edge or of a tie between neighbours.
 const rounding = 1e-4
 
-func TestApplyReproducesTheResultsImages(t *testing.T) {
-	s := newStudy(t)
-	scan, labels, out := s.save("t1.nii", phantom.Head(1)), s.save("labels.nii", phantom.Atlas().Labels), s.path("applied.nii.gz")
-	s.align(exitDone, "morph", scan, "out")
+func (s study) checkApply() {
+	scan, labels, out := s.path("t1.nii"), s.path("labels.nii"), s.path("applied.nii.gz")
 	for _, way := range [][]string{
 		{"--result", s.path("out")},
 		{"-t", s.path("out", "warp.nii.gz"), "-t", s.path("out", "affine.lta")},
@@ -52,22 +47,21 @@ func TestApplyReproducesTheResultsImages(t *testing.T) {
 	}
 }
 
-func TestApplyTakesARunOntoAGridOfChoice(t *testing.T) {
-	s, head := newStudy(t), phantom.Head(1)
-	s.align(exitDone, "register", s.save("t1.nii", head), "out")
+func (s study) checkApplyToRun() {
+	head := phantom.Head(1)
 	run := &volume.Volume{Grid: head.Grid, Data: slices.Concat(make([]float32, head.Len()), head.Data), FrameSeconds: 2}
 	s.run(exitDone, nil, "apply", s.save("run.nii", run), "--result", s.path("out"), "--dst", s.path("t1.nii"), "--out", s.path("applied.nii"))
 	got := s.load(s.path("applied.nii"))
 	if !got.Matches(head.Grid) || got.Frames() != 2 || got.FrameSeconds != 2 || slices.Max(got.Frame(0).Data) != 0 || slices.Max(got.Frame(1).Data) == 0 {
-		t.Errorf("%+v, %d frames %v s apart", got.Grid, got.Frames(), got.FrameSeconds)
+		s.Errorf("%+v, %d frames %v s apart", got.Grid, got.Frames(), got.FrameSeconds)
 	}
 
 	head.WorldFromVoxel = geom.Translation(geom.Vec{400, 0, 0}).Mul(head.WorldFromVoxel)
 	if got := s.run(exitNotOK, nil, "apply", s.save("far.nii", head), "--result", s.path("out"), "--out", s.path("applied.nii")); !strings.Contains(got.stdout, "hardly overlap") {
-		t.Errorf("%+v", got)
+		s.Errorf("%+v", got)
 	}
 	if got := s.run(exitUsage, nil, "apply", s.path("t1.nii"), "-t", s.path("out", "affine.txt"), "--out", s.path("applied.nii")); !strings.Contains(got.stderr, "--dst") {
-		t.Errorf("%+v", got)
+		s.Errorf("%+v", got)
 	}
 }
 
@@ -84,11 +78,9 @@ func (s study) peer(program string, args ...string) {
 	}
 }
 
-func TestANTsReproducesTheResultsImages(t *testing.T) {
-	ants := testenv.Program(t, "antsApplyTransforms")
-	s := newStudy(t)
-	scan, labels, out := s.save("t1.nii", phantom.Head(1)), s.save("labels.nii", phantom.Atlas().Labels), s.path("ants.nii")
-	s.align(exitDone, "morph", scan, "out")
+func (s study) checkANTs() {
+	ants := testenv.Program(s, "antsApplyTransforms")
+	scan, labels, out := s.path("t1.nii"), s.path("labels.nii"), s.path("ants.nii")
 	affine, aligned := s.path("out", "affine.txt"), s.path("out", "aligned.nii.gz")
 	s.peer(ants, "-d", "3", "-i", scan, "-r", aligned, "-o", out, "-t", s.path("out", "warp.nii.gz"), "-t", affine)
 	s.wantAlike(out, aligned, rounding)
@@ -96,10 +88,6 @@ func TestANTsReproducesTheResultsImages(t *testing.T) {
 	s.wantAlike(out, s.path("out", "labels.nii.gz"), rounding)
 }
 
-func TestNibabelAndNitransformsReadAResult(t *testing.T) {
-	python := testenv.Python(t, "nitransforms")
-	s := newStudy(t)
-	scan := s.save("t1.nii", phantom.Head(1))
-	s.align(exitDone, "morph", scan, "out")
-	s.peer(python, "testdata/check_result.py", scan, s.path("out"))
+func (s study) checkPython() {
+	s.peer(testenv.Python(s, "nitransforms"), "testdata/check_result.py", s.path("t1.nii"), s.path("out"))
 }

@@ -57,17 +57,14 @@ func Carry(earlier *Sheet, todayFromEarlier geom.Affine, today Subject) *Sheet {
 	return sheet
 }
 
+// motion returns the rigid map that takes a box from the atlas to the scan.
+//
 // Single points of a morph differ by about 1 mm between scans of one person. So a
 // box follows its whole region, and for its direction the surroundings as well.
-const (
-	centreMarginMM   = 0
-	rotationMarginMM = 15
-)
-
-// motion returns the rigid map that takes a box from the atlas to the scan.
 func (s Subject) motion(b Box) geom.Affine {
-	centre := s.localAffine(b.grown(centreMarginMM)).Apply(b.Centre)
-	rotation, _ := s.localAffine(b.grown(rotationMarginMM)).Polar()
+	const surroundingsMM = 15
+	centre := s.localAffine(b).Apply(b.Centre)
+	rotation, _ := s.localAffine(b.grown(surroundingsMM)).Polar()
 	return geom.Translation(centre).Mul(rotation).Mul(geom.Translation(b.Centre.Scale(-1)))
 }
 
