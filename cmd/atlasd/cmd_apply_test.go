@@ -36,15 +36,15 @@ const rounding = 1e-4
 
 func (s study) checkApply() {
 	scan, labels, out := s.path("t1.nii"), s.path("labels.nii"), s.path("applied.nii.gz")
-	for _, way := range [][]string{
-		{"--result", s.path("out")},
-		{"-t", s.path("out", "warp.nii.gz"), "-t", s.path("out", "affine.lta")},
-	} {
+	reproduce := func(inverseShare float64, way ...string) {
 		s.run(exitDone, nil, append([]string{"apply", scan, "--out", out}, way...)...)
 		s.wantAlike(out, s.path("out", "aligned.nii.gz"), rounding)
 		s.run(exitDone, nil, append([]string{"apply", labels, "--inverse", "--labels", "--out", out}, way...)...)
-		s.wantAlike(out, s.path("out", "labels.nii.gz"), 10*rounding)
+		s.wantAlike(out, s.path("out", "labels.nii.gz"), inverseShare)
 	}
+	reproduce(rounding, "--result", s.path("out"))
+	// From the files the inverse is worked out anew, on another grid, which moves some edges of regions.
+	reproduce(0.003, "-t", s.path("out", "warp.nii.gz"), "-t", s.path("out", "affine.lta"))
 }
 
 func (s study) checkApplyToRun() {
