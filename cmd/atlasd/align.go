@@ -55,6 +55,9 @@ func (f *alignFlags) run(cmd *cobra.Command, scanPath string) error {
 	if f.contrast != pipeline.Unknown {
 		scan.Contrast = f.contrast
 	}
+	if f.t1 != "" && scan.Contrast != pipeline.EPI {
+		scan.Contrast = pipeline.Other
+	}
 	progress.Describe("aligning")
 	output, err := f.compute(cmd, scan, job)
 	if err != nil {
@@ -139,7 +142,7 @@ func (f *alignFlags) compute(cmd *cobra.Command, scan *pipeline.Scan, job pipeli
 func (f *alignFlags) loadReference() (newEngine func(*device.Device) *pipeline.Engine, err error) {
 	if f.to != "" {
 		reference, err := pipeline.ReadScan(f.to)
-		return func(dev *device.Device) *pipeline.Engine { return pipeline.NewPairEngine(dev, reference.Volume) }, err
+		return func(dev *device.Device) *pipeline.Engine { return pipeline.NewPairEngine(dev, reference) }, err
 	}
 	a, err := f.atlas.load()
 	return func(dev *device.Device) *pipeline.Engine { return pipeline.NewEngine(dev, a) }, err

@@ -54,6 +54,7 @@ func (f *fit) free() {
 
 func (e *Engine) fit(ctx context.Context, scan *Scan, opts Options) (*fit, error) {
 	before := scan.judge()
+	before.Merge(about("the reference", e.reference))
 	f := newFit(scan.Frame(0), e.atlas)
 	if before.Verdict != verdict.Failed {
 		f.image = e.dev.Upload(f.Scan)

@@ -53,6 +53,15 @@ type Alignment struct {
 	T1FromScan *geom.Affine
 }
 
+// about returns a judgement of another scan, with reasons that name it.
+func about(other string, j verdict.Judgement) verdict.Judgement {
+	named := verdict.New()
+	for _, reason := range j.Reasons {
+		named.Add(j.Verdict, "%s: %s", other, reason)
+	}
+	return named
+}
+
 // ScanPoints returns the map from points of the atlas to points of the scan.
 func (a *Alignment) ScanPoints() func(atlasPoint geom.Vec) geom.Vec {
 	displace, scanFromAtlas := sample.Displace(a.Warp), a.AtlasFromScan.Inverse()

@@ -11,6 +11,7 @@ import (
 
 	"atlasd/atlas"
 	"atlasd/device"
+	"atlasd/internal/verdict"
 	"atlasd/morph"
 	"atlasd/register"
 	"atlasd/volume"
@@ -25,6 +26,8 @@ type Engine struct {
 	atlas *atlas.Atlas
 	// pairwise says that the atlas is just another scan.
 	pairwise bool
+	// reference is what is amiss with that scan.
+	reference verdict.Judgement
 
 	search   *register.Search
 	morpher  *morph.Morpher
@@ -37,9 +40,9 @@ func NewEngine(dev *device.Device, a *atlas.Atlas) *Engine {
 }
 
 // NewPairEngine returns an engine for which an image of any contrast plays the atlas.
-func NewPairEngine(dev *device.Device, image *volume.Volume) *Engine {
-	e := NewEngine(dev, atlas.FromImage(image))
-	e.pairwise = true
+func NewPairEngine(dev *device.Device, reference *Scan) *Engine {
+	e := NewEngine(dev, atlas.FromImage(reference.Volume))
+	e.pairwise, e.reference = true, reference.judge()
 	return e
 }
 

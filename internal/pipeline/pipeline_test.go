@@ -177,6 +177,19 @@ func TestDoubtsAboutTheInputReachVerdictAndTargets(t *testing.T) {
 	}
 }
 
+func TestAnImagePlaysTheAtlas(t *testing.T) {
+	reference, job := headScan(1), Job{Dir: t.TempDir(), Options: Options{AffineOnly: true, DOF: 6}}
+	reference.SidesUncertain = true
+	e := NewPairEngine(device.Host(), reference)
+	defer e.Close()
+	result := process(t, e, &Scan{Volume: phantom.T2(2)}, job)
+	wantFiles(t, job.Dir, affineFiles)
+	apartMM := score.ApartMM(e.atlas.Mask, result.AtlasFromScan.Inverse().Apply, phantom.Pose(2).Mul(phantom.Pose(1).Inverse()).Apply)
+	if apartMM > 0.5 || result.Verdict != verdict.Doubtful || !slices.Equal(result.Reasons, []string{"the reference: " + sidesUncertain}) {
+		t.Errorf("%.2f mm off, %+v", apartMM, result.Judgement)
+	}
+}
+
 func TestExtraFilesAndTheirVerdictJoinTheResult(t *testing.T) {
 	job := newJob(t)
 	job.AffineOnly = true

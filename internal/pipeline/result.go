@@ -1,6 +1,8 @@
 package pipeline
 
 import (
+	"cmp"
+	"fmt"
 	"math"
 	"runtime/debug"
 	"time"
@@ -118,6 +120,10 @@ func (r *Result) record(e *Engine, scan *Scan, f *fit, opts Options) {
 	r.Atlas = AtlasRecord{e.atlas.Name, Grid(e.atlas.Grid())}
 	if r.Route = f.Route; r.Route != "" {
 		r.AtlasFromScan, r.T1FromScan = &f.AtlasFromScan, f.T1FromScan
+	}
+	const wholeBrain = 0.98
+	if q := cmp.Or(f.Quality.ToT1, f.Quality.Affine); q != nil && q.Coverage < wholeBrain && !e.pairwise && f.Verdict != verdict.Failed {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("the scan covers %.0f%% of the brain, and the volumes count only that part", 100*q.Coverage))
 	}
 	r.TimingsMS = f.timings
 	r.TimingsMS.Read.add(scan.ReadTime)

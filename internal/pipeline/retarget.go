@@ -72,9 +72,7 @@ func (e *Engine) carry(ctx context.Context, r Request, today target.Subject) (*t
 		return nil, err
 	}
 	today.Merge(judgement)
-	for _, reason := range earlier.Reasons {
-		today.Add(earlier.Verdict, "the earlier visit: %s", reason)
-	}
+	today.Merge(about("the earlier visit", earlier.Judgement))
 	if today.Verdict == verdict.Failed {
 		sheet.Targets = nil
 	}

@@ -24,9 +24,7 @@ func (e *Engine) fitViaT1(ctx context.Context, f *fit, t1 *Alignment) error {
 	f.AtlasFromScan, f.Warp = t1.AtlasFromScan.Mul(rigid.AtlasFromScan), t1.Warp
 	f.Quality = Quality{t1.Quality.Affine, t1.Quality.Morph, &rigid.Quality}
 	f.Merge(verdict.OfRigid(rigid))
-	for _, reason := range t1.Reasons {
-		f.Add(t1.Verdict, "the exam's T1: %s", reason)
-	}
+	f.Merge(about("the exam's T1", t1.Judgement))
 	return nil
 }
 

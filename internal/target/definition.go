@@ -136,6 +136,7 @@ func triple(key string, values []float64, least, most float64) (geom.Vec, error)
 }
 
 func (e entry) slab() (*Slab, error) {
+	e.Kind = Kind(strings.ToLower(string(e.Kind)))
 	switch {
 	case e.Kind != "" && e.Kind != KindBox && e.Kind != KindSlab:
 		return nil, fmt.Errorf("kind %q is not %q or %q", e.Kind, KindBox, KindSlab)

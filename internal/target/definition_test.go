@@ -25,7 +25,7 @@ func TestADefinitionIsReadHoweverItWasSaved(t *testing.T) {
 }
 
 func TestASlabTurnsWithItsDirections(t *testing.T) {
-	got, err := parse([]byte("builtin = true\n" + oneBox + "kind = 'slab'\nnormal = 'ap'\nphase = 'RL'\nrotation_deg = [0, 0, 90]"))
+	got, err := parse([]byte("builtin = true\n" + oneBox + "kind = 'Slab'\nnormal = 'ap'\nphase = 'RL'\nrotation_deg = [0, 0, 90]"))
 	if err != nil || len(got) != len(Builtin())+1 {
 		t.Fatal(len(got), err)
 	}

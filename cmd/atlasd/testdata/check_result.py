@@ -31,7 +31,9 @@ for name, kind in ("affine.txt", "itk"), ("affine.lta", "fs"):
 # The warp and the affine, as nitransforms understands them, reproduce the aligned scan.
 warp = nt.nonlinear.DenseFieldTransform(nt.io.itk.ITKDisplacementsField.from_filename(folder / "warp.nii.gz"))
 voxels = np.argwhere(aligned.get_fdata() > aligned.get_fdata().mean())[::7]
-in_scan = nib.affines.apply_affine(np.linalg.inv(scan.affine) @ scan_from_atlas, warp.map(nib.affines.apply_affine(aligned.affine, voxels)))
+warped = warp.map(voxels @ aligned.affine[:3, :3].T + aligned.affine[:3, 3])
+voxel_from_atlas = np.linalg.inv(scan.affine) @ scan_from_atlas
+in_scan = warped @ voxel_from_atlas[:3, :3].T + voxel_from_atlas[:3, 3]
 assert_allclose(map_coordinates(scan.get_fdata(), in_scan.T, order=1, mode="nearest"), aligned.get_fdata()[tuple(voxels.T)], atol=0.1)
 
 with (folder / "volumes.tsv").open() as table:
