@@ -1,19 +1,23 @@
 package daemon
 
 import (
+	"cmp"
+	"context"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
-	"atlasd/atlas"
 	"atlasd/daemon/internal/event"
+	"atlasd/daemon/internal/watch"
 	"atlasd/device"
+	"atlasd/geom"
 	"atlasd/internal/cuda"
-	"atlasd/internal/format/dicom/dicomtest"
 	"atlasd/internal/phantom"
 	"atlasd/internal/pipeline"
 	"atlasd/internal/testenv"
@@ -73,20 +77,22 @@ func BenchmarkArrival(b *testing.B) {
 	}
 }
 
-// BenchmarkLastSlice gives the median time from the last file of a DICOM series to its numbers on the page.
+// BenchmarkLastSlice gives the median time from the last file of a shuffled DICOM series to its numbers on the page.
 func BenchmarkLastSlice(b *testing.B) {
-	s, head := fullSite(b), must(volume.Decode(atlas.DemoScan()))
+	files := must(filepath.Glob(filepath.Join(testenv.Shared(b, "data/dicom/siemens_classic_t1"), "*")))
 	var times []float64
-	for i := 1; b.Loop(); i++ {
+	for b.Loop() {
+		s := fullSite(b)
 		var last time.Time
-		for n, file := range (dicomtest.Series{Volume: head, Number: i}).Files() {
+		for _, i := range rand.New(rand.NewPCG(1, uint64(len(times)))).Perm(len(files)) {
 			time.Sleep(2 * time.Millisecond) // a fast network
-			check(os.WriteFile(filepath.Join(s.incoming, fmt.Sprint(i, "_", n)), file, 0o600))
+			check(os.WriteFile(filepath.Join(s.incoming, fmt.Sprint(i)), must(os.ReadFile(files[i])), 0o600))
 			last = time.Now()
 		}
-		s.await(event.JobTargets, i)
+		s.awaitPage("/api/scans", "centre_ras")
 		times = append(times, time.Since(last).Seconds()*1000)
-		s.await(event.JobDone, i)
+		b.Logf("%.0f ms, queued after %v", times[len(times)-1], s.await(event.JobQueued, 1).Time.Sub(last))
+		s.await(event.JobDone, 1)
 	}
 	reportMedian(b, times, "ms-to-targets")
 }
@@ -137,12 +143,12 @@ func (s *site) usage() usage {
 }
 
 // soak passes small scans through a daemon, and returns what has grown since the first tenth.
-func (s *site) soak(scans, headsEvery int) usage {
+func (s *site) soak(scans int) usage {
 	s.Config.Log.Level = "warn" // or the test's own copy of the log would grow
 	s.start(Run)
 	head := phantom.TinyHead(1)
 	name := func(i int) string {
-		if i%headsEvery > 0 {
+		if i%*headsEvery > 0 {
 			return fmt.Sprintf("sub-%d_%s", i, skippedName)
 		}
 		return fmt.Sprintf("sub-%d_T1w", i)
@@ -162,7 +168,7 @@ func (s *site) soak(scans, headsEvery int) usage {
 
 func TestJobsLeaveNoGoroutinesOrOpenFiles(t *testing.T) {
 	const scans = 40 // a leak of one for each would stand well clear of the server's comings and goings
-	if grown := newSite(t).soak(scans, 20); grown.goroutines > scans/2 || grown.files > scans/2 {
+	if grown := newSite(t).soak(scans); grown.goroutines > scans/2 || grown.files > scans/2 {
 		t.Errorf("%+v", grown)
 	}
 }
@@ -175,10 +181,58 @@ func BenchmarkSoak(b *testing.B) {
 	for b.Loop() {
 		scans++
 	}
-	grown := s.soak(scans, 1)
+	grown := s.soak(scans)
 	b.ReportMetric(grown.heapMB, "heap-MB")
 	b.ReportMetric(grown.goroutines, "goroutines")
 	b.ReportMetric(grown.files, "open-files")
 	b.ReportMetric(grown.gpuMB, "GPU-MB")
+	b.ReportMetric(0, "ns/op")
+}
+
+func cpuSeconds() float64 {
+	var used syscall.Rusage
+	check(syscall.Getrusage(syscall.RUSAGE_SELF, &used))
+	return time.Duration(used.Utime.Nano() + used.Stime.Nano()).Seconds()
+}
+
+// BenchmarkStart starts a daemon on 100,000 scans that have been handed over before, and then leaves it idle.
+func BenchmarkStart(b *testing.B) {
+	const scans, idle = 100_000, 20 * time.Second
+	s := newSite(b)
+	s.Atlas, s.Arrival = "", DefaultConfig().Arrival
+	small := filepath.Join(s.root, "small.nii.gz")
+	put(small, volume.New(volume.Grid{Size: [3]int{4, 4, 4}, WorldFromVoxel: geom.Identity()}))
+	content := must(os.ReadFile(small))
+	for i := range scans {
+		dir := filepath.Join(s.incoming, fmt.Sprint(i/100))
+		check(cmp.Or(os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, fmt.Sprint(i, "_T1w.nii.gz")), content, 0o600)))
+	}
+	// A finished scan is known by the watcher's ledger alone, so the results need not exist.
+	check(os.Mkdir(s.State, 0o700))
+	ctx, stop := context.WithCancel(b.Context())
+	seen := 0
+	check(must(watch.New(watch.Config{Folders: s.Watch, Ledger: filepath.Join(s.State, "seen")})).Run(ctx, func(e watch.Event) error {
+		if _, ready := e.(watch.Ready); ready {
+			if seen++; seen == scans {
+				stop()
+			}
+		}
+		return nil
+	}))
+
+	for n := 1; b.Loop(); n++ {
+		began, used := time.Now(), cpuSeconds()
+		stop := s.start(Run)
+		s.await(event.FolderAvailable, n)
+		b.ReportMetric(time.Since(began).Seconds(), "s-to-start")
+		b.ReportMetric(cpuSeconds()-used, "CPU-s-to-start")
+		time.Sleep(idle / 4)
+		used = cpuSeconds()
+		time.Sleep(idle)
+		b.ReportMetric(100*(cpuSeconds()-used)/idle.Seconds(), "%-of-a-core-idle")
+		if stop(); len(s.find(event.JobQueued)) > 0 {
+			b.Fatal("finished scans were queued again")
+		}
+	}
 	b.ReportMetric(0, "ns/op")
 }

@@ -3,7 +3,6 @@ package daemon
 import (
 	"crypto/sha256"
 	"encoding/json"
-	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -33,14 +32,12 @@ func (s *site) contents(name string) map[string][sha256.Size]byte {
 	return sums
 }
 
-var everyNth = flag.Int("heads-every", 14, "in the tests of faults, so many scans hold one head; the rest are quick to refuse")
-
 // endure drops scans in while it causes faults, and then compares the results with an undisturbed run's.
 func (s *site) endure(scans int, daemon *child, faults ...func()) {
 	head := phantom.TinyHead(1)
 	names := make([]string, scans)
 	for i := range names {
-		if names[i] = fmt.Sprint("head", i); i%*everyNth > 0 {
+		if names[i] = fmt.Sprint("head", i); i%*headsEvery > 0 {
 			names[i] = fmt.Sprint(skippedName, i)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"flag"
 	"io"
 	"net/http"
 	"os"
@@ -59,6 +60,9 @@ func newSite(t testing.TB) *site {
 	})
 	return s
 }
+
+// Aligning even a tiny head takes half a second of a CPU. A skipped scan goes the same way, but for that.
+var headsEvery = flag.Int("heads-every", 14, "in tests with many scans, align one in so many and skip the rest")
 
 const skippedName = "unwanted"
 

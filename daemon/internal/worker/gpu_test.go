@@ -146,7 +146,7 @@ func TestDeviceGPUNeverFallsBack(t *testing.T) {
 		}
 		r.mendGPU()
 	}
-	if result := must(r.obtain(t.Context(), r.job)); result.Device != "" || !strings.Contains(result.Reasons[0], "set aside") {
+	if result := must(r.obtain(t.Context(), r.job)); result.Route != "" || !strings.Contains(result.Reasons[0], "set aside") {
 		t.Errorf("%+v", result)
 	}
 }
