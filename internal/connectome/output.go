@@ -6,10 +6,8 @@ import (
 
 	"atlasd/device"
 	"atlasd/internal/bold"
-	"atlasd/internal/format/npy"
 	"atlasd/internal/format/table"
 	"atlasd/network"
-	"atlasd/network/graph"
 	"atlasd/volume"
 )
 
@@ -58,14 +56,6 @@ func (o *output) make(rule network.Rule) (NetworkSummary, error) {
 	o.writePictures(g, analysis)
 	summary.Summary = analysis.Summary
 	return summary, nil
-}
-
-func writeSparse(w io.Writer, g *graph.Graph) error {
-	values := g.Weights
-	if values == nil {
-		values = slices.Repeat([]float32{1}, len(g.Neighbours))
-	}
-	return npy.WriteSparse(w, npy.Sparse{Offsets: g.Offsets, Columns: g.Neighbours, Values: values})
 }
 
 func writeNodes(w io.Writer, in *input, columns []network.Column) error {

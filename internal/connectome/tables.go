@@ -160,8 +160,8 @@ func readTable(path string, nodesIn Layout, hasRule bool) (in *input, notes []st
 	}
 	t := orient(m, nodesIn, isArray(path))
 	t.withoutClock()
-	if t.Samples < network.MinSamples {
-		return nil, nil, format.InFile(path, fmt.Errorf("its %d nodes have %d samples each, and a correlation needs %d", t.Nodes, t.Samples, network.MinSamples))
+	if t.Nodes < 2 || t.Samples < network.MinSamples {
+		return nil, nil, format.InFile(path, fmt.Errorf("it holds %d series of %d samples, and a network needs at least 2 of %d", t.Nodes, t.Samples, network.MinSamples))
 	}
 	return &input{kind: kindSeries, runs: []network.Series{t.Series}, names: t.Names}, t.Notes, nil
 }

@@ -235,17 +235,18 @@ func TestOutputsReadBackAsTheSameNetwork(t *testing.T) {
 func TestEdgeLists(t *testing.T) {
 	const path, weighted = "# nodes 3 edges 2\n0 1\n1 2\n", "# nodes 3 edges 2\n0 1 0.5\n1 2 2\n"
 	for content, want := range map[string]string{
-		"0 1\n1 2\n":                           path,
-		"1,2\n3,2\n":                           path,
-		"0 1\n1 0\n1 1\n2 1\n":                 path,
-		"0 1 {}\n1 2 {}\n":                     path,
-		"source,target\nV1,V2\nV2,MT\n":        path,
-		"from;to;weight\n0;1;0,5\n1;2;2\n":     weighted,
-		"left\tmid\t0.5\nmid\tright\t2\n":      weighted,
-		"# nodes 4 edges 1\n1 2\n":             "# nodes 4 edges 1\n1 2\n",
-		"# nodes 3 edges 2\n1 2\n2 3\n":        path,
-		"# nodes 2 edges 0\n":                  "# nodes 2 edges 0\n",
-		"\ufeffMy graph\r\n\r\n0,1\r\n1,2\r\n": path,
+		"0 1\n1 2\n":                             path,
+		"1,2\n3,2\n":                             path,
+		"0 1\n1 0\n1 1\n2 1\n":                   path,
+		"0 1 {}\n1 2 {}\n":                       path,
+		"source,target\nV1,V2\nV2,MT\n":          path,
+		"Weight,Target,Source\n0.5,1,0\n2,2,1\n": weighted,
+		"from;to;weight\n0;1;0,5\n1;2;2\n":       weighted,
+		"left\tmid\t0.5\nmid\tright\t2\n":        weighted,
+		"# nodes 4 edges 1\n1 2\n":               "# nodes 4 edges 1\n1 2\n",
+		"# nodes 3 edges 2\n1 2\n2 3\n":          path,
+		"# nodes 2 edges 0\n":                    "# nodes 2 edges 0\n",
+		"\ufeffMy graph\r\n\r\n0,1\r\n1,2\r\n":   path,
 	} {
 		if got := run(t, quickRequest(save(t, "a.txt", content))).text("graph.edges"); got != want {
 			t.Errorf("%q gives %q", content, got)
@@ -262,6 +263,12 @@ func TestEdgeLists(t *testing.T) {
 		"0 1\n1 9000000000\n":           "not a node",
 	} {
 		wantError(t, quickRequest(save(t, "a.edges", content)), want)
+	}
+}
+
+func TestNamesThatLookAlikeArePointedOut(t *testing.T) {
+	if got := run(t, quickRequest(save(t, "a.edges", "V1,V2\nv2,MT\n"))); got.Nodes != 4 || !strings.Contains(fmt.Sprint(got.Warnings), `"V2" and "v2"`) {
+		t.Errorf("%d nodes, %v", got.Nodes, got.Warnings)
 	}
 }
 
