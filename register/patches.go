@@ -112,7 +112,7 @@ func (r *run) finish(scanFromModel geom.Affine) geom.Affine {
 	gain := 1.0
 	var last motion
 	for round := range mostRounds {
-		step, ok := r.model.patches.fit(r.matchPatches(scanFromModel), r.DOF)
+		step, ok := r.model.patches.explain(r.matchPatches(scanFromModel), r.DOF)
 		if !ok || step.dot(step) < settledMM*settledMM {
 			break
 		}
@@ -140,8 +140,8 @@ func (p *patches) shiftMM(i int, m patchMatch) (shift geom.Vec, weight float64) 
 	return shift, p.weights[i] * float64(m.best*m.best) / (1 + squared/(outlierMM*outlierMM))
 }
 
-// fit returns the small map, of dof parameters, that best explains the shifts. It fails if too few patches match.
-func (p *patches) fit(matches []patchMatch, dof int) (step motion, ok bool) {
+// explain returns the small map, of dof parameters, that best explains the shifts. It fails if too few patches match.
+func (p *patches) explain(matches []patchMatch, dof int) (step motion, ok bool) {
 	const leastVotes = 2
 	// With a point written as (x, y, z, 1): the sums of point·pointᵀ and of shift·pointᵀ.
 	var moments, pull geom.Affine
@@ -203,15 +203,16 @@ func innerProduct(a, b geom.Affine) (sum float64) {
 }
 
 // summarise gives the patch figures of [Quality], over the patches that the scan covers.
-func (p *patches) summarise(matches []patchMatch) (inPlace, shiftMM float64) {
+func (p *patches) summarise(matches []patchMatch) (inPlace, shift float64) {
 	total := 1e-9
 	for i, m := range matches {
 		if m.best > 0 {
-			shift, _ := p.shiftMM(i, m)
 			total += p.weights[i]
 			inPlace += p.weights[i] * float64(m.inPlace)
-			shiftMM += p.weights[i] * shift.Dot(shift)
+			for axis, rest := range p.rest[i].shift {
+				shift += p.weights[i] * float64((m.shift[axis]-rest)*(m.shift[axis]-rest))
+			}
 		}
 	}
-	return inPlace / total, math.Sqrt(shiftMM / total)
+	return inPlace / total, math.Sqrt(shift / total)
 }

@@ -47,20 +47,6 @@ type Result struct {
 	Quality       Quality
 }
 
-// Quality holds the evidence for a fit.
-type Quality struct {
-	// Correlation is that of the scan and the atlas over its mask, from -1 to 1.
-	Correlation float64 `json:"correlation"`
-	// Information is their mutual information where they overlap, in nats.
-	Information float64 `json:"information"`
-	// PatchMatch is the mean squared correlation of 8 mm patches in place, from 0 to 1.
-	PatchMatch float64 `json:"patch_match"`
-	// PatchShiftMM is the root mean square of the shifts at which they would match best.
-	PatchShiftMM float64 `json:"patch_shift_mm"`
-	// Coverage is the share of the atlas's mask that lies within the scan.
-	Coverage float64 `json:"coverage"`
-}
-
 // Search aligns scans to one atlas, one at a time.
 type Search struct {
 	dev   *device.Device
@@ -111,12 +97,11 @@ func (s *Search) Run(ctx context.Context, scan *device.Image, opts Options) (Res
 	defer levels.free()
 
 	r := &run{Search: s, ctx: ctx, scan: scan, levels: levels, Options: opts}
-	scanFromModel := r.search()
-	quality := r.judge(scanFromModel)
+	best := r.search()
 	if r.err != nil {
 		return Result{}, r.err
 	}
-	return Result{geom.Translation(s.model.centre).Mul(scanFromModel.Inverse()), opts.Energy, quality}, nil
+	return Result{geom.Translation(s.model.centre).Mul(best.Inverse()), opts.Energy, best.Quality}, nil
 }
 
 func (s *Search) check(opts Options) error {

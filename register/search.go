@@ -8,7 +8,6 @@ import (
 
 	"atlasd/device"
 	"atlasd/geom"
-	"atlasd/internal/sample"
 )
 
 // run is one search. It keeps its first error and does nothing afterwards.
@@ -61,19 +60,50 @@ var (
 // histogramFactor is how many more points a histogram needs than a correlation.
 const histogramFactor = 4
 
-func (r *run) search() geom.Affine {
+// effort says how wide a search is.
+type effort struct {
+	sizes   []float64 // of the head, against the usual
+	breadth int       // multiplies the starts that each stage keeps
+}
+
+var (
+	quick    = effort{[]float64{1}, 1}
+	thorough = effort{[]float64{0.88, 1, 1.14}, 4}
+)
+
+// fit is a scanFromModel with the evidence for it.
+type fit struct {
+	geom.Affine
+	Quality
+}
+
+func (r *run) search() fit {
+	// Wrong fits stay below this, and few right ones do.
+	const surePatchMatch = 0.2
+	best := r.searchWith(quick)
+	if best.PatchMatch < surePatchMatch && r.Start == nil && r.Energy != MutualInformation {
+		best = slices.MaxFunc([]fit{best, r.searchWith(thorough)}, byPatchMatch)
+	}
+	if r.Energy == LogLikelihood {
+		best = r.judge(r.raiseLikelihood(best.Affine))
+	}
+	return best
+}
+
+func byPatchMatch(a, b fit) int { return cmp.Compare(a.PatchMatch, b.PatchMatch) }
+
+func (r *run) searchWith(e effort) fit {
 	starts := []start{{Affine: r.given()}}
 	if r.Start == nil {
 		for _, o := range r.model.outlines {
-			starts = append(starts, r.descend(o, outlineStages, r.orientations(o))...)
+			starts = append(starts, r.descend(o, outlineStages, r.orientations(o, e.sizes), e.breadth)...)
 		}
 	}
-	best := r.descend(r.model.brain, brainStages, starts)[0].Affine
-	best = r.finish(best)
-	if r.Energy == LogLikelihood {
-		best = r.raiseLikelihood(best)
+	var fits []fit
+	for _, s := range r.descend(r.model.brain, brainStages, starts, e.breadth) {
+		fits = append(fits, r.judge(r.finish(s.Affine)))
 	}
-	return best
+	return slices.MaxFunc(fits, byPatchMatch)
 }
 
 // given returns the caller's start, or else the headers' own placement, which is right within one exam.
@@ -91,7 +121,7 @@ func (r *run) given() geom.Affine {
 
 // orientations returns starts that put the centroids together, with the head turned
 // every way that a tilted head under a turned header can be.
-func (r *run) orientations(o *outline) []start {
+func (r *run) orientations(o *outline, sizes []float64) []start {
 	const (
 		stepDegrees = 20
 		// In steps. Heads nod more than they roll or turn.
@@ -99,9 +129,11 @@ func (r *run) orientations(o *outline) []start {
 		// The usual templates are larger than most heads.
 		headPerTemplate = 0.92
 	)
-	size := geom.Identity()
-	if len(r.model.outlines) > 1 && r.DOF > 6 {
-		size = geom.Scaling(geom.Vec{headPerTemplate, headPerTemplate, headPerTemplate})
+	usual := 1.0
+	if r.DOF == 6 {
+		sizes = quick.sizes
+	} else if len(r.model.outlines) > 1 {
+		usual = headPerTemplate
 	}
 	var starts []start
 	for i := range 9 * 7 * 7 {
@@ -109,20 +141,22 @@ func (r *run) orientations(o *outline) []start {
 		if (geom.Vec{turn[0] / mostPitch, turn[1] / mostOther, turn[2] / mostOther}).Norm() > 1 {
 			continue
 		}
-		linear := geom.Rotation(turn.Scale(stepDegrees * math.Pi / 180)).Mul(size)
-		starts = append(starts, start{Affine: geom.Translation(r.levels.centroid.Sub(linear.Apply(o.centroid))).Mul(linear)})
+		for _, size := range sizes {
+			linear := geom.Rotation(turn.Scale(stepDegrees * math.Pi / 180)).Mul(geom.Scaling(geom.Vec{size, size, size}.Scale(usual)))
+			starts = append(starts, start{Affine: geom.Translation(r.levels.centroid.Sub(linear.Apply(o.centroid))).Mul(linear)})
+		}
 	}
 	return starts
 }
 
-func (r *run) descend(o *outline, stages []stage, starts []start) []start {
+func (r *run) descend(o *outline, stages []stage, starts []start, breadth int) []start {
 	for _, s := range stages {
 		count := s.points
 		if r.Energy == MutualInformation {
 			count *= histogramFactor
 		}
 		r.settle(o.cloud(s.level, count, r.Energy), r.levels.images[s.level], starts, s.cubes, s.rounds)
-		starts = bestDistinct(starts, s.keep, resolutions[s.level].spacingMM)
+		starts = bestDistinct(starts, s.keep*breadth, resolutions[s.level].spacingMM)
 	}
 	return starts
 }
@@ -184,32 +218,3 @@ func (r *run) raiseLikelihood(a geom.Affine) geom.Affine {
 	return starts[0].Affine
 }
 
-func (r *run) judge(scanFromModel geom.Affine) Quality {
-	brain := r.model.brain
-	q := Quality{Coverage: r.coverage(scanFromModel)}
-	agreement := func(energy Energy) float64 {
-		for _, w := range r.best(brain.cloud(fine, brainPoints, energy), r.levels.images[fine], []*start{{Affine: scanFromModel}}, cube{}) {
-			return -float64(w.energy)
-		}
-		return 0
-	}
-	q.Correlation = agreement(Correlation)
-	q.Information = agreement(MutualInformation) / max(q.Coverage, 0.01)
-	q.PatchMatch, q.PatchShiftMM = r.model.patches.summarise(r.matchPatches(scanFromModel))
-	return q
-}
-
-// coverage counts a part of the scan that has been filled with zeros as missing too.
-func (r *run) coverage(scanFromModel geom.Affine) float64 {
-	image, err := r.levels.images[medium].Download()
-	if r.err = cmp.Or(r.err, err); r.err != nil {
-		return 0
-	}
-	read, covered := sample.Nearest(image), 0
-	for _, p := range r.model.brain.points[:outlinePoints] {
-		if read(scanFromModel.Apply(p)) > 2*flatFloor {
-			covered++
-		}
-	}
-	return float64(covered) / outlinePoints
-}
