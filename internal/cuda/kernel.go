@@ -13,8 +13,34 @@ import (
 // Module is the PTX of one source file. A stream loads it on first use.
 type Module struct{ ptx string }
 
-// NewModule wraps PTX that ptxgen has made.
-func NewModule(ptx string) *Module { return &Module{ptx} }
+// modules lists those of the program. It does not change once the packages are initialised.
+var modules []*Module
+
+// NewModule wraps PTX that ptxgen has made. It is for initialising a package's variable.
+func NewModule(ptx string) *Module {
+	modules = append(modules, &Module{ptx})
+	return modules[len(modules)-1]
+}
+
+// LoadAll loads every module of the program. The first time on a machine the
+// driver compiles each, and holds up all streams meanwhile, so a service does this at its start.
+func (s *Stream) LoadAll() error {
+	for _, module := range modules {
+		s.do(func() error { return s.loadModule(module) })
+	}
+	return s.err
+}
+
+func (s *Stream) loadModule(module *Module) error {
+	if _, ok := s.modules[module]; ok {
+		return nil
+	}
+	handle, err := s.driver.LoadModule(module.ptx)
+	if err == nil {
+		s.modules[module] = handle
+	}
+	return err
+}
 
 // Kernel names an extern "C" __global__ function of a module.
 type Kernel struct {
@@ -124,15 +150,11 @@ func (s *Stream) load(kernel Kernel) (f *function, err error) {
 	if f, ok := s.functions[kernel]; ok {
 		return f, nil
 	}
-	module, ok := s.modules[kernel.module]
-	if !ok {
-		if module, err = s.driver.LoadModule(kernel.module.ptx); err != nil {
-			return nil, err
-		}
-		s.modules[kernel.module] = module
+	if err := s.loadModule(kernel.module); err != nil {
+		return nil, err
 	}
 	f = &function{parameterBytes: kernel.parameterBytes()}
-	if f.handle, err = s.driver.Function(module, kernel.name); err != nil {
+	if f.handle, err = s.driver.Function(s.modules[kernel.module], kernel.name); err != nil {
 		return nil, err
 	}
 	s.functions[kernel] = f
