@@ -217,4 +217,3 @@ func (r *run) raiseLikelihood(a geom.Affine) geom.Affine {
 	}
 	return starts[0].Affine
 }
-
