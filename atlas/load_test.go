@@ -146,3 +146,27 @@ func TestABorrowedHeadFollowsTheBrain(t *testing.T) {
 		t.Errorf("the head's corner is %.1f mm out of place", apart)
 	}
 }
+
+// BenchmarkLoadGCA loads an atlas with the dimensions of FreeSurfer's, in a somewhat larger file.
+func BenchmarkLoadGCA(b *testing.B) {
+	p := &atlas.Priors{
+		Space: mgh.Conformed[float64]().Grid([3]int{256, 256, 256}), CellSpacing: 2, NodeSpacing: 2,
+		Cells: gca.Table[atlas.Candidate]{Size: [3]int{128, 128, 128}},
+	}
+	for at := range p.Cells.Places {
+		if (geom.Vec{float64(at[0]-64) / 35, float64(at[1]-64) / 33, float64(at[2]-64) / 43}).Norm() > 1 {
+			p.Cells.Add(atlas.Candidate{Prior: 1})
+		} else {
+			p.Cells.Add(atlas.Candidate{Prior: 0.2}, atlas.Candidate{Label: 2, Prior: 0.5, Mean: 110}, atlas.Candidate{Label: 3, Prior: 0.3, Mean: 70})
+		}
+	}
+	path := filepath.Join(b.TempDir(), "atlas.gca")
+	if err := atlas.Write(path, &atlas.Atlas{Priors: p}); err != nil {
+		b.Fatal(err)
+	}
+	for b.Loop() {
+		if _, err := atlas.Load(path); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
