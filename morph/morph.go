@@ -35,6 +35,9 @@ type Weights struct {
 	Jacobian float64
 }
 
+// UsualLikelihood is the weight of that term for a scan with a probabilistic atlas's contrast.
+const UsualLikelihood = 0.3
+
 // Options steer one morph.
 type Options struct {
 	Levels  []Level

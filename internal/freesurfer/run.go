@@ -111,7 +111,7 @@ func (in *Inputs) findMorph(ctx context.Context, scan *device.Image, result *Res
 func (in *Inputs) morphOptions() morph.Options {
 	opts := morph.DefaultOptions()
 	if in.atlas.Likeliest != nil {
-		opts.Weights.Likelihood = likelihoodWeight
+		opts.Weights.Likelihood = morph.UsualLikelihood
 	}
 	if in.job.smoothness > 0 {
 		opts.Weights.Smoothness = min(opts.Weights.Smoothness*in.job.smoothness, 2)
@@ -127,8 +127,6 @@ func (in *Inputs) morphOptions() morph.Options {
 	}
 	return opts
 }
-
-const likelihoodWeight = 0.3
 
 // nodes returns the grid of the morph's nodes, which mri_ca_label expects to be that of the priors.
 func (in *Inputs) nodes() volume.Grid {

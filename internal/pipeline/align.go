@@ -104,14 +104,11 @@ func (e *Engine) route(ctx context.Context, f *fit, contrast Contrast, opts Opti
 	return nil
 }
 
-// likelihoodWeight is the say of a probabilistic atlas's intensity model in the morph.
-const likelihoodWeight = 0.3
-
 // fitAlike aligns a scan that has the atlas's own contrast.
 func (e *Engine) fitAlike(ctx context.Context, f *fit, opts Options) error {
 	affine, nonlinear := register.Options{DOF: opts.DOF}, morph.DefaultOptions()
 	if e.atlas.Likeliest != nil {
-		affine.Energy, nonlinear.Weights.Likelihood = register.LogLikelihood, likelihoodWeight
+		affine.Energy, nonlinear.Weights.Likelihood = register.LogLikelihood, morph.UsualLikelihood
 	}
 	found, err := e.fitAffine(ctx, f, affine)
 	if err != nil {
