@@ -18,20 +18,18 @@ import (
 // Expire removes the results of watched scans that were finished before a
 // time, and returns their ids. It follows no link, and leaves others' files.
 func (d *Dispatcher) Expire(ctx context.Context, before time.Time) (removed []string, err error) {
-	var old []string
+	var names []string
 	err = fs.WalkDir(os.DirFS(d.options.Root), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Name() == resultdir.ResultFile {
-			if info, err := entry.Info(); err == nil && info.Mode().IsRegular() && info.ModTime().Before(before) {
-				old = append(old, filepath.Dir(path))
-			}
+		if err == nil && entry.Name() == resultdir.ResultFile && entry.Type().IsRegular() {
+			names = append(names, filepath.Dir(path))
 		}
 		return ctx.Err()
 	})
-	for _, name := range old {
+	for _, name := range names {
 		if ctx.Err() != nil {
 			break
 		}
-		id, removeErr := d.expire(name)
+		id, removeErr := d.expire(name, before)
 		if err = errors.Join(err, removeErr); id != "" && removeErr == nil {
 			removed = append(removed, id)
 		}
@@ -39,10 +37,13 @@ func (d *Dispatcher) Expire(ctx context.Context, before time.Time) (removed []st
 	return removed, errors.Join(err, d.forgetRemoved(ctx))
 }
 
-func (d *Dispatcher) expire(name string) (id string, err error) {
+func (d *Dispatcher) expire(name string, before time.Time) (id string, err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	dir := filepath.Join(d.options.Root, name)
+	if info, err := os.Stat(filepath.Join(dir, resultdir.ResultFile)); err != nil || !info.ModTime().Before(before) {
+		return "", nil
+	}
 	result, err := pipeline.ReadResult(dir)
 	if err != nil || !job.Watched(result) || d.pending.byID[job.Owner(result)] != nil {
 		return "", nil

@@ -1,11 +1,14 @@
 package worker
 
 import (
+	"context"
 	"errors"
+	"os"
 	"sync"
 	"syscall"
 	"time"
 
+	"atlasd/daemon/internal/event"
 	"atlasd/daemon/internal/job"
 	"atlasd/daemon/internal/queue"
 )
@@ -20,6 +23,7 @@ type disk struct {
 	mu        sync.Mutex
 	fullSince time.Time
 	nextTry   time.Time
+	root      string          // where it was found full
 	shown     map[string]bool // the keys of jobs that have given their numbers
 }
 
@@ -60,7 +64,43 @@ func (d *disk) note(j job.Job, err error) (changed bool) {
 	case !wasFull:
 		d.fullSince, d.shown = time.Now(), map[string]bool{}
 	}
-	d.shown[j.Key()] = true
+	d.shown[j.Key()], d.root = true, j.Root
 	d.delayNextTry()
 	return !wasFull
+}
+
+// probe tries for room if no job has come to do so, as when another worker has finished them all.
+func (d *disk) probe() (room bool) {
+	const probeBytes = 1 << 20
+	d.mu.Lock()
+	root, due := d.root, !d.fullSince.IsZero() && time.Since(d.nextTry) > 2*shortDelay
+	d.mu.Unlock()
+	if !due {
+		return false
+	}
+	file, err := os.CreateTemp(root, ".probe-")
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	os.Remove(file.Name())
+	_, err = file.Write(make([]byte, probeBytes))
+	return err == nil && file.Sync() == nil
+}
+
+func (w *Worker) noteDisk(j job.Job, err error) {
+	switch changed := w.disk.note(j, err); {
+	case changed && err == nil:
+		w.tell(job.News{Event: event.DiskBack})
+	case changed:
+		w.tell(job.News{Event: event.DiskFull, Reason: event.Cause(err)})
+	}
+}
+
+func (w *Worker) watchDisk(ctx context.Context) {
+	for sleep(ctx, shortDelay) {
+		if w.disk.probe() {
+			w.noteDisk(job.Job{}, nil)
+		}
+	}
 }

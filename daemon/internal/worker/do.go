@@ -82,13 +82,7 @@ func (w *Worker) obtain(ctx context.Context, j job.Job) (*pipeline.Result, error
 	default:
 		claim.release()
 	}
-	if w.disk.note(j, err) {
-		if err == nil {
-			w.tell(job.News{Event: event.DiskBack})
-		} else {
-			w.tell(job.News{Event: event.DiskFull, Reason: event.Cause(err)})
-		}
-	}
+	w.noteDisk(j, err)
 	return result, err
 }
 

@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"atlasd/daemon/internal/event"
 	"atlasd/daemon/internal/job"
+	"atlasd/daemon/internal/queue"
 	"atlasd/device"
+	"atlasd/internal/connectome"
 	"atlasd/internal/pipeline"
 )
 
@@ -88,7 +91,13 @@ func (s *engines) warmGPU(ctx context.Context) (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := gpu.Warm(ctx); err != nil {
+	if err = gpu.Warm(ctx); err == nil && slices.Contains(s.options.Lanes, queue.Network) {
+		// Only a fault matters here: an atlas or settings that suit no network still align scans.
+		if failure := connectome.Warm(ctx, gpu.device, s.options.Atlas.Template, s.options.Network); device.IsFault(failure) {
+			err = failure
+		}
+	}
+	if err != nil {
 		gpu.close()
 		return nil, err
 	}

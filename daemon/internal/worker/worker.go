@@ -100,6 +100,7 @@ func (w *Worker) Run(ctx context.Context, q *queue.Queue) {
 	}
 	running.Go(func() { w.takeOffered(ctx) })
 	running.Go(func() { w.engines.restore(ctx) })
+	running.Go(func() { w.watchDisk(ctx) })
 	for sleep(ctx, AliveInterval) {
 		w.tell(job.News{Event: event.WorkerAlive})
 	}

@@ -3,10 +3,13 @@ package worker
 import (
 	"context"
 	"errors"
+	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"atlasd/daemon/internal/confine"
 	"atlasd/daemon/internal/job"
@@ -83,6 +86,26 @@ func TestUrgentWorkInterruptsAndOvertakes(t *testing.T) {
 		start("scanner", true)
 		if !slices.Equal(order, []string{"backlog", "scanner", "backlog", "backlog"}) {
 			t.Error(order)
+		}
+	})
+}
+
+func TestFullDiskHoldsWorkBackAndIsNotBelievedForEver(t *testing.T) {
+	root := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		var d disk
+		shown, fresh, old := job.Job{Lane: queue.Scanner, Root: root}, job.Job{Lane: queue.Scanner, Revision: 2}, job.Job{Lane: queue.Backlog}
+		d.note(shown, syscall.ENOSPC)
+		if d.admit(shown) || !d.admit(fresh) || d.admit(old) || d.probe() {
+			t.Error("only a scan that has given no numbers may go ahead at once")
+		}
+		time.Sleep(shortDelay)
+		if !d.admit(old) || d.admit(old) {
+			t.Error("one job at a time should try for room")
+		}
+		time.Sleep(longDelay)
+		if !d.probe() || len(must(os.ReadDir(root))) > 0 {
+			t.Error("without jobs, the worker should find the room itself and leave no trace")
 		}
 	})
 }
