@@ -81,7 +81,7 @@ func (s Seconds) duration() time.Duration { return time.Duration(float64(s) * fl
 // DefaultConfig returns the settings of an empty file.
 func DefaultConfig() Config {
 	c := Config{Format: configFormat, Device: device.Auto, Network: connectome.DaemonSettings()}
-	c.Arrival.Poll, c.Arrival.Settle, c.Arrival.Silence, c.Arrival.Patience = 0.2, 0.25, 10, 60
+	c.Arrival.Poll, c.Arrival.Settle, c.Arrival.Silence, c.Arrival.Patience = 0.2, 0.1, 10, 60
 	c.Log.Level, c.Log.Heartbeat = "info", 60
 	c.Queue.Name, c.Queue.Replicas, c.Queue.Lease = "atlasd", 1, 10
 	c.Worker.Lanes, c.Worker.Attempts, c.Worker.Stuck = queue.Lanes(), 4, 900
