@@ -46,7 +46,7 @@ through the built-in scan: give its T1 with --t1.`,
 			if err := live.load(cmd, args); err != nil {
 				return err
 			}
-			d, err := startDemo(cmd, out, where.kind, live.model)
+			d, err := startDemo(cmd, out, where.kind, live.configure)
 			if err != nil {
 				return err
 			}
@@ -77,7 +77,7 @@ type demo struct {
 	stop               func()
 }
 
-func startDemo(cmd *cobra.Command, out string, kind device.Kind, model string) (d *demo, err error) {
+func startDemo(cmd *cobra.Command, out string, kind device.Kind, configure func(*daemon.Config)) (d *demo, err error) {
 	if out == "" {
 		out, err = os.MkdirTemp("", "atlasd-demo-")
 	} else if out, err = filepath.Abs(out); err == nil {
@@ -94,7 +94,8 @@ func startDemo(cmd *cobra.Command, out string, kind device.Kind, model string) (
 	d = &demo{incoming: filepath.Join(scratch, "incoming"), out: out}
 	config := daemon.DefaultConfig()
 	config.Watch, config.Out, config.State, config.Device = []string{d.incoming}, out, filepath.Join(scratch, "state"), kind
-	config.Console.Listen, config.Live.Model = "127.0.0.1:0", model
+	config.Console.Listen = "127.0.0.1:0"
+	configure(&config)
 
 	ctx, cancel := context.WithCancelCause(cmd.Context())
 	ready, stopped := make(chan string, 1), make(chan struct{})

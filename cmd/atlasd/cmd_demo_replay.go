@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"atlasd/atlas"
+	"atlasd/daemon"
 	"atlasd/internal/format"
 	"atlasd/internal/pipeline"
 	"atlasd/internal/replay"
@@ -68,6 +69,13 @@ func (r *rehearsal) load(cmd *cobra.Command, args []string) error {
 	}
 	r.anatomy, _, err = series.Open(r.t1)
 	return format.InFile(r.t1, err)
+}
+
+func (r *rehearsal) configure(config *daemon.Config) {
+	if r.run != "" {
+		// Only silence ends a run of NIfTI files, and a replay has no long pauses.
+		config.Live.Model, config.Arrival.Silence = r.model, 3
+	}
 }
 
 type replayResult struct {

@@ -74,9 +74,9 @@ export function onChoice(id, choose) {
 /**
  * One term and its value, for a description list.
  * @param {string} term
- * @param {string} value
  * @param {string} style
+ * @param {...(Node | string)} value
  */
-export function figure(term, value, style) {
-  return element("div", { class: style }, element("dt", {}, term), element("dd", {}, value));
+export function figure(term, style, ...value) {
+  return element("div", { class: style }, element("dt", {}, term), element("dd", {}, ...value));
 }

@@ -17,6 +17,8 @@ export class LiveRun {
     /** The last to be processed, which has the running totals. @type {VolumeEvent | undefined} */
     this.latest = undefined;
     this.problem = "";
+    /** The scan's own reasons, which are not repeated here. @type {string[]} */
+    this.saidAbove = [];
     this.frame = 0;
     addEventListener("resize", () => this.drawSoon());
   }
@@ -24,6 +26,8 @@ export class LiveRun {
   /** @param {Scan | undefined} scan */
   follow(scan) {
     const id = scan ? scan.id : "";
+    if (scan && String(scan.reasons) !== String(this.saidAbove)) this.drawSoon();
+    this.saidAbove = scan ? scan.reasons : [];
     if (id === this.id) return;
     if (this.stream) this.stream.close();
     this.id = id;
@@ -78,17 +82,17 @@ export class LiveRun {
     byId("live").hidden = !run && !this.problem;
     byId("plots").hidden = !latest;
     const missing = latest && latest.missing ? `Volumes that have not arrived: ${latest.missing}.` : "";
-    fillList("live-warnings", (atlas ? atlas.reasons : []).concat(this.problem, missing).filter(Boolean));
+    fillList("live-warnings", (atlas ? atlas.reasons : []).concat(this.problem, missing).filter((line) => line && !this.saidAbove.includes(line)));
     if (!run || !latest) {
       fill("live-figures", []);
       return;
     }
     const newest = volumes[volumes.length - 1];
     fill("live-figures", [
-      figure("Volumes", String(latest.received), ""),
-      figure("Displacement", newest.displacement_mm.toFixed(2) + " mm", newest.usable ? "" : "high"),
-      figure("Usable data", latest.usable_minutes ? latest.usable_minutes.toFixed(1) + " min" : latest.usable_volumes + " volumes", ""),
-      newest.state ? figure("State", newest.state.label, "") : "",
+      figure("Volumes", "", String(latest.received)),
+      figure("Displacement", newest.usable ? "" : "high", newest.displacement_mm.toFixed(2) + " mm"),
+      figure("Usable data", "", latest.usable_minutes ? latest.usable_minutes.toFixed(1) + " min" : latest.usable_volumes + " volumes"),
+      newest.state ? figure("State", "", newest.state.label) : "",
     ]);
     const network = atlas && latest.network && latest.network.modules.length === atlas.regions.length ? latest.network : undefined;
     fill("network-caption", [network ? `Region network · modules: ${countModules(network.modules)} · Q: ${network.q.toFixed(2)}` : "Region network · not enough usable volumes yet"]);

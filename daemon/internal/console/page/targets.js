@@ -1,5 +1,5 @@
 // The numbers that the operator types.
-import { byId, choice, figure, fill, fillList } from "./dom.js";
+import { byId, choice, element, figure, fill, fillList } from "./dom.js";
 
 /** @type {[Vendor, string][]} */
 const vendors = [["siemens", "Siemens"], ["philips", "Philips"], ["ge", "GE"]];
@@ -29,10 +29,18 @@ export function showTarget(scan, name, chosenVendor) {
   const text = target[vendor];
   fill("target-names", targets.map((each) => choice(each.name, each === target, each.label || each.name)));
   fill("vendors", vendors.map(([key, label]) => choice(key, key === vendor, label)));
-  fill("numbers", fields.filter(([key]) => text[key]).map(([key, label]) => figure(label, text[key] || "", key)));
+  fill("numbers", fields.filter(([key]) => text[key]).map(([key, label]) => figure(label, key, ...grouped(text[key] || ""))));
   fillList("target-warnings", target.warnings || []);
   fill("target-notes", [[tissue(target), text.note].filter(Boolean).join("\n")]);
   return target;
+}
+
+/**
+ * Keeps each value with its letters, as in "FH 24.4", should the line wrap.
+ * @param {string} text
+ */
+function grouped(text) {
+  return text.split(/([A-Z>]+ ?-?\d[\d.]*)/).map((part, i) => (i % 2 ? element("span", {}, part) : part));
 }
 
 /** @param {Target} target */
