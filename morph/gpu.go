@@ -28,13 +28,12 @@ type gpuFilter struct {
 	taps  [7]float32
 }
 
-var tuneBlocks = 8
-
 // filter launches a kernel that is built on filterTile.
 func (g gpuSteps) filter(kernel string, size [3]int, taps []float32, args ...any) {
 	// Deep tiles repeat fewer planes, but there must be enough of them to fill the GPU.
+	const blocksPerProcessor = 8
 	shape := cuda.Tiles(size, [3]int{32, 8, 1})
-	depth := max(2, shape.Grid[0]*shape.Grid[1]*size[2]/(tuneBlocks*g.stream.Info().Multiprocessors)+1)
+	depth := max(2, shape.Grid[0]*shape.Grid[1]*size[2]/(blocksPerProcessor*g.stream.Info().Multiprocessors)+1)
 	shape.Grid[2] = (size[2] + depth - 1) / depth
 	f := gpuFilter{size: cuda.SizeOf(size), depth: int32(depth)}
 	copy(f.taps[:], taps)

@@ -16,7 +16,7 @@ import (
 type scene struct {
 	volume.Grid
 	template *device.Image
-	// gain brings the template's mean within the mask to [meanLevel]. It is 0 until the first descent.
+	// gain brings the template's mean within the mask to [meanLevel].
 	gain float32
 	// weight says how much each voxel counts. mean and variance are those of the template, times gain, in its window.
 	weight, mean, variance *device.Image
@@ -38,41 +38,46 @@ const meanLevel = 0.75
 
 // prepare makes the scenes that the levels still lack.
 func (m *Morpher) prepare(levels []Level) {
-	var template *device.Image
+	cropped := map[*volume.Volume]*device.Image{}
+	defer func() {
+		for _, image := range cropped {
+			image.Free()
+		}
+	}()
 	for _, level := range levels {
 		if m.scenes[level.SpacingMM] != nil {
 			continue
 		}
-		if template == nil {
-			template = m.dev.Upload(m.atlas.Template)
-			defer template.Free()
-		}
-		m.scenes[level.SpacingMM] = m.newScene(level.SpacingMM, template)
+		grid := filter.Coarser(m.region, level.SpacingMM)
+		m.scenes[level.SpacingMM] = m.newScene(grid, func(v *volume.Volume) *device.Image {
+			if grid.Size == m.region.Size {
+				return m.crop(v)
+			}
+			if cropped[v] == nil {
+				cropped[v] = m.crop(v)
+			}
+			return filter.Shrink(cropped[v], level.SpacingMM, level.SpacingMM*blurPerSpacing)
+		})
 	}
 }
 
-func (m *Morpher) newScene(spacingMM float64, template *device.Image) *scene {
-	s := &scene{Grid: filter.Coarser(m.region, spacingMM)}
-	place := func(whole *device.Image) *device.Image {
-		return shrinkOwned(transform.Resample(whole, m.region, transform.AffineMap(geom.Identity()), transform.Nearest), spacingMM)
-	}
-	s.template, s.weight = place(template), place(m.mask)
-	if likeliest := m.atlas.Likeliest; likeliest != nil {
-		placeVolume := func(v *volume.Volume) *device.Image {
-			whole := m.dev.Upload(v)
-			defer whole.Free()
-			return place(whole)
-		}
-		s.labelPrior, s.labelMean, s.labelVariance = placeVolume(likeliest.Prior), placeVolume(likeliest.Mean), placeVolume(likeliest.Variance)
-	}
-	s.mean, s.variance = m.dev.NewImage(s.Grid), m.dev.NewImage(s.Grid)
+func (m *Morpher) crop(v *volume.Volume) *device.Image {
+	whole := m.dev.Upload(v)
+	defer whole.Free()
+	return transform.Resample(whole, m.region, transform.AffineMap(geom.Identity()), transform.Linear)
+}
 
-	// A failure here is the device's, and shows again in the first descent.
-	inMask, _ := m.steps.tally(s.template, s.weight)
-	s.gain = inMask.gain()
-	mask := s.weight
+// newScene takes the images that place brings to the grid.
+func (m *Morpher) newScene(grid volume.Grid, place func(*volume.Volume) *device.Image) *scene {
+	s := &scene{Grid: grid, template: place(m.atlas.Template), weight: m.dev.NewImage(grid), mean: m.dev.NewImage(grid), variance: m.dev.NewImage(grid)}
+	if likeliest := m.atlas.Likeliest; likeliest != nil {
+		s.labelPrior, s.labelMean, s.labelVariance = place(likeliest.Prior), place(likeliest.Mean), place(likeliest.Variance)
+	}
+	mask := place(m.atlas.Mask)
 	defer mask.Free()
-	s.weight = m.dev.NewImage(s.Grid)
+	// A failure here is the device's, and shows again in the first descent.
+	inMask, _ := m.steps.tally(s.template, mask)
+	s.gain = inMask.gain()
 	m.steps.describe(s, mask)
 	return s
 }
@@ -82,15 +87,6 @@ func isFinerThan(grid volume.Grid, spacingMM float64) bool {
 	const slack = 1.25
 	spacings := grid.SpacingMM()
 	return slices.Min(spacings[:])*slack < spacingMM
-}
-
-// shrinkOwned frees the image, or returns it if it is coarse enough.
-func shrinkOwned(image *device.Image, spacingMM float64) *device.Image {
-	if filter.Coarser(image.Grid, spacingMM).Size == image.Size {
-		return image
-	}
-	defer image.Free()
-	return filter.Shrink(image, spacingMM, spacingMM*blurPerSpacing)
 }
 
 // regionAround returns the box of the mask's grid that holds the mask and a margin.

@@ -81,7 +81,7 @@ func BenchmarkSample(b *testing.B) {
 	const n = 2048
 	random := rand.New(rand.NewPCG(5, 6))
 	v := Voxels{randomRow(random, 64*64*64, 0, 1), [3]int{64, 64, 64}}
-	dst, x, y, z := make([]float32, n), randomRow(random, n, 0, 63), randomRow(random, n, 0, 63), randomRow(random, n, 0, 63)
+	dst, x, y, z := make([]float32, n), randomRow(random, n, 0, 63), randomRow(random, n, 30, 33), randomRow(random, n, 30, 33)
 	for b.Loop() {
 		v.Sample(dst, x, y, z)
 	}
