@@ -175,7 +175,7 @@ func (w *Watcher) believe(a *arrival, r *reading) bool {
 		a.condition = short
 		return false
 	}
-	old := (a.backlog || a.recalled != nil) && now.Sub(found.touched) > w.config.Patience
+	old := (a.backlog || a.recalled != nil) && now.Sub(found.touched) > w.config.Patience && !isSystemError(found.err)
 	return old || now.Sub(a.since) >= w.restNeeded(a)
 }
 

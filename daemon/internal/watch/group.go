@@ -1,7 +1,6 @@
 package watch
 
 import (
-	"slices"
 	"time"
 
 	"atlasd/internal/series"
@@ -42,7 +41,9 @@ func (w *Watcher) admit(f finding, a *arrival) {
 	w.forget(f.path)
 	if id == "" {
 		w.ledger.put(f.path, record{stamp: f.stamp})
-		w.ledger.finish(f.path)
+		if !isSystemError(f.err) { // or a restart tries it again
+			w.ledger.finish(f.path)
+		}
 		if f.err == errOutside {
 			w.tell(Trouble{f.folder, Link, f.err.Error()})
 		} else if f.err != nil {
@@ -244,21 +245,4 @@ func (w *Watcher) handOver(g *group, c candidate) (retry time.Duration) {
 	}
 	heard.fingerprint, heard.stamp = c.Fingerprint, c.Stamp
 	return 0
-}
-
-// scanner is what one machine has been doing.
-type scanner struct {
-	exams  []string // the last few
-	latest time.Time
-}
-
-// noteFrame announces an exam at its first file. A resend from an earlier exam is no new one.
-func (w *Watcher) noteFrame(info series.Info, backlog bool) {
-	const remembered = 64
-	s := w.scanners[info.Scanner]
-	if info.Exam == "" || slices.Contains(s.exams, info.Exam) || backlog && info.Acquired.Before(s.latest) {
-		return
-	}
-	w.scanners[info.Scanner] = scanner{append(s.exams[max(0, len(s.exams)-remembered):], info.Exam), info.Acquired}
-	w.tell(NewFrame{info.Scanner, info.Exam})
 }

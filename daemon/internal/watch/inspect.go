@@ -111,10 +111,15 @@ func isUnwritten(start []byte) bool {
 
 // failed tells a file that is bad from one that is not all there, or that the system cannot read just now.
 func failed(err error, unfilled bool) (condition, error) {
-	if _, bySystem := errors.AsType[unix.Errno](err); unfilled || bySystem || errors.Is(err, format.ErrTruncated) {
+	if unfilled || isSystemError(err) || errors.Is(err, format.ErrTruncated) {
 		return short, err
 	}
 	return broken, err
+}
+
+func isSystemError(err error) bool {
+	_, ok := errors.AsType[unix.Errno](err)
+	return ok
 }
 
 // soundness judges a file that reads well.

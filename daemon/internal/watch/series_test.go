@@ -225,3 +225,20 @@ func TestRestartRepeatsNothingAndLosesNothing(t *testing.T) {
 		t.Errorf("got %+v, want %+v", again.Scan, before.Scan)
 	}
 }
+
+func TestLongRunHoldsNoPixels(t *testing.T) {
+	r, run := start(t, Config{}), dicomtest.Pattern(4, manyFiles+50)
+	files := dicomtest.Series{Volume: run}.Files()
+	for i, file := range files[:len(files)-1] {
+		r.drop(fmt.Sprint(i), file)
+	}
+	indices := map[int]bool{}
+	for _, v := range awaitCount[RunVolume](r, len(files)-1) {
+		indices[v.Index] = true
+	}
+	if len(indices) != len(files)-1 || !r.ask(func() bool { return r.held == 0 }) {
+		t.Errorf("got %d different volumes of %d, or some are still held", len(indices), len(files)-1)
+	}
+	r.drop("last", files[len(files)-1])
+	wantScan(t, await[Ready](r, nil).Scan, run)
+}
