@@ -29,6 +29,8 @@ type engine interface {
 	lengths() searcher[reach]
 	// dependencies finds how much the sources' shortest paths rely on each node.
 	dependencies() searcher[float64]
+	// weightedDependencies is dependencies for a weighted graph.
+	weightedDependencies() searcher[float64]
 	// rewire makes the given number of attempts to swap the ends of two edges.
 	rewire(ctx context.Context, attempts int, seed uint64) (*graph.Graph, error)
 	free()
@@ -124,6 +126,9 @@ func gpuBytes(size graph.Size, step Step) (host, gpu int) {
 		}
 		return host, gpuHopsNodeBytes * size.Nodes
 	case StepBetweenness:
+		if size.Weighted {
+			return host, weightedGroups(size) * weightedGroupBytes(size)
+		}
 		return host, groupBytes(size.Nodes)
 	case StepEigenvector:
 		return host, lanczos.Bytes(size.Nodes)

@@ -76,6 +76,9 @@ func TestDevicesAgree(t *testing.T) {
 		"betweenness":      func(dev *device.Device) []float64 { return must(Betweenness(ctx, dev, g)) },
 		"eigenvector":      func(dev *device.Device) []float64 { return must(EigenvectorCentrality(ctx, dev, g)) },
 		"efficiency":       func(dev *device.Device) []float64 { return must(ShortestPaths(ctx, dev, g)).NodalEfficiency },
+		"weighted betweenness": func(dev *device.Device) []float64 {
+			return must(Betweenness(ctx, dev, graphtest.Weighted(g, 1)))
+		},
 		"weighted efficiency": func(dev *device.Device) []float64 {
 			return must(ShortestPaths(ctx, dev, graphtest.Weighted(g, 1))).NodalEfficiency
 		},

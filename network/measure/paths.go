@@ -140,24 +140,30 @@ func newPaths(closeness []float64, totalLength, diameter float64, connected int6
 	}
 }
 
+// tie is TIE in weighted.cu: the factor within which two paths' lengths differ only by rounding.
+const tie = 1 + 1e-12
+
 // Betweenness returns, for each node, the sum over the unordered pairs of other
 // nodes of the share of their shortest paths that pass through it. It is exact
-// (Brandes's method) and not normalised.
+// (Brandes's method) and not normalised, and it follows the weights.
 func Betweenness(ctx context.Context, dev *device.Device, g *graph.Graph) ([]float64, error) {
-	e, err := open(ctx, dev, g.Binary(), StepBetweenness)
+	e, err := open(ctx, dev, g, StepBetweenness)
 	if err != nil {
 		return nil, err
 	}
 	defer e.free()
-	betweenness := make([]float64, g.Nodes())
-	_, err = e.dependencies().run(ctx, g, func(part []float64, _ []int64) {
+	betweenness, searcher := make([]float64, g.Nodes()), e.dependencies()
+	if g.Weights != nil {
+		searcher = e.weightedDependencies()
+	}
+	_, err = searcher.run(ctx, g, func(part []float64, _ []int64) {
 		floats.AddScaled(betweenness, 0.5, part) // each pair is seen from both ends
 	})
 	if err != nil {
 		return nil, err
 	}
 	if sum := floats.Sum(betweenness); math.IsNaN(sum) || math.IsInf(sum, 0) {
-		return nil, errors.New("betweenness cannot be computed: some nodes are joined by more than 1e308 shortest paths")
+		return nil, errors.New("betweenness cannot be computed: more than 1e308 shortest paths join two nodes, or the weights span 16 orders of magnitude")
 	}
 	return betweenness, nil
 }

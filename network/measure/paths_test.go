@@ -2,6 +2,7 @@ package measure
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 	"strings"
 	"testing"
@@ -88,6 +89,38 @@ func TestBetweennessMatchesGonum(t *testing.T) {
 			want[v] = ordered / 2
 		}
 		checkAllNear(t, "betweenness", must(Betweenness(t.Context(), dev, g)), want, 1e-12)
+	})
+}
+
+func TestWeightedBetweennessMatchesGonum(t *testing.T) {
+	graphs := graphtest.Odd()
+	graphs["sparse"], graphs["uneven"] = graphtest.Random(150, 170, 1), graphtest.Uneven(140, 3)
+	eachGraph(t, graphs, func(t *testing.T, dev *device.Device, binary *graph.Graph) {
+		edges := slices.Collect(binary.All())
+		for i := range edges {
+			edges[i].Weight = 1 / float32(1+i%2) // whole lengths, so that many paths tie
+		}
+		for _, g := range []*graph.Graph{graphtest.Weighted(binary, 1), must(graph.FromWeightedEdges(binary.Nodes(), edges))} {
+			want, copied := make([]float64, g.Nodes()), toGonum(g)
+			for v, ordered := range network.BetweennessWeighted(copied, path.DijkstraAllPaths(copied)) {
+				want[v] = ordered / 2
+			}
+			checkAllNear(t, "betweenness", must(Betweenness(t.Context(), dev, g)), want, 1e-11)
+		}
+	})
+}
+
+// All ways round a cube from corner to corner add the same three lengths, in orders that round differently.
+func TestRoundingBreaksNoTies(t *testing.T) {
+	edges := slices.Collect(graphtest.Where(8, func(u, v int) bool { return bits.OnesCount(uint(u^v)) == 1 }).All())
+	devicetest.Each(t, func(t *testing.T, dev *device.Device) {
+		for step := range 10 {
+			for i, e := range edges {
+				edges[i].Weight = 0.7 + float32(e.U^e.V)/float32(11+step)
+			}
+			got := must(Betweenness(t.Context(), dev, must(graph.FromWeightedEdges(8, edges))))
+			checkAllNear(t, "betweenness", got, slices.Repeat([]float64{2.5}, 8), 1e-12)
+		}
 	})
 }
 

@@ -2,7 +2,6 @@ package measure
 
 import (
 	"context"
-	"math"
 
 	"atlasd/internal/cuda"
 	"atlasd/network/internal/resident"
@@ -93,7 +92,7 @@ func (h gpuHops) advance(distance int) (int64, error) {
 func (h gpuHops) finish(context.Context, int) ([]float64, error) { return h.closeness.Read() }
 
 const (
-	groupWidth     = 64 // GROUP in groups.cu
+	groupWidth     = 64 // GROUP in groups.cuh
 	groupNodeBytes = (8+4)*groupWidth + 64
 )
 
@@ -114,8 +113,7 @@ type gpuGroups struct {
 	marked  turns[uint64]
 }
 
-func groupSearcher[T any](g gpu, create func(gpuGroups) search[T]) searcher[T] {
-	most := groupsAtOnce(g.Nodes())
+func groupSearcher[T any](g gpu, most int, create func(gpuGroups) search[T]) searcher[T] {
 	return searcher[T]{most * groupWidth, groupWidth, 1, func(from *sources) search[T] {
 		groups := min(most, ceilDiv(from.largest, groupWidth))
 		return create(gpuGroups{
@@ -130,28 +128,13 @@ func groupSearcher[T any](g gpu, create func(gpuGroups) search[T]) searcher[T] {
 
 func (s gpuGroups) startWith(first int, atSource, elsewhere float64) {
 	s.awake.Zero()
-	s.stream.Launch(groupsModule.Kernel("startGroups"), s.shape, s.numbers, s.marked.of(0), s.unseen, s.argument, int32(first), atSource, elsewhere)
+	s.stream.Launch(groupsModule.Kernel("startGroups"), s.shape,
+		s.numbers, s.marked.of(0), s.unseen, s.argument, int32(first), atSource, elsewhere)
 }
 
-type gpuLengths struct {
-	gpuGroups
-	reaches cuda.Buffer[reach]
-}
-
-func (g gpu) lengths() searcher[reach] {
-	return groupSearcher(g, func(s gpuGroups) search[reach] { return gpuLengths{s, cuda.Alloc[reach](g.arena, g.Nodes())} })
-}
-
-func (l gpuLengths) start(first int) { l.startWith(first, 0, math.Inf(1)) }
-
-func (l gpuLengths) advance(round int) (int64, error) {
-	l.stream.Launch(groupsModule.Kernel("shortenPaths"), l.shape, l.numbers, l.marked.of(round), l.marked.of(round-1), l.argument, int32(round))
-	return l.takeFound()
-}
-
-func (l gpuLengths) finish(context.Context, int) ([]reach, error) {
-	l.stream.Launch(groupsModule.Kernel("sumDistances"), resident.Warps(l.Nodes()), l.reaches, l.numbers, int32(l.groups), int32(l.Nodes()))
-	return l.reaches.Read()
+func (s gpuGroups) sumGroups(ofNode, ofGroup cuda.Buffer[float64]) ([]float64, error) {
+	s.stream.Launch(groupsModule.Kernel("sumGroups"), cuda.Threads(s.Nodes(), 256), ofNode, ofGroup, int32(s.groups), int32(s.Nodes()))
+	return ofNode.Read()
 }
 
 type gpuDependencies struct {
@@ -162,7 +145,7 @@ type gpuDependencies struct {
 }
 
 func (g gpu) dependencies() searcher[float64] {
-	return groupSearcher(g, func(s gpuGroups) search[float64] {
+	return groupSearcher(g, groupsAtOnce(g.Nodes()), func(s gpuGroups) search[float64] {
 		return gpuDependencies{
 			gpuGroups: s,
 			distances: cuda.Alloc[[groupWidth]int32](g.arena, s.numbers.Len()),
@@ -192,6 +175,5 @@ func (d gpuDependencies) finish(_ context.Context, rounds int) ([]float64, error
 		d.stream.Launch(groupsModule.Kernel("addDependencies"), d.shape, d.ofGroup, d.numbers,
 			d.marked.of(distance), d.marked.of(distance+1), d.distances, d.spans, d.argument, int32(distance))
 	}
-	d.stream.Launch(groupsModule.Kernel("sumGroups"), cuda.Threads(d.Nodes(), 256), d.ofNode, d.ofGroup, int32(d.groups), int32(d.Nodes()))
-	return d.ofNode.Read()
+	return d.sumGroups(d.ofNode, d.ofGroup)
 }
