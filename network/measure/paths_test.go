@@ -2,7 +2,6 @@ package measure
 
 import (
 	"math"
-	"math/bits"
 	"slices"
 	"strings"
 	"testing"
@@ -110,16 +109,17 @@ func TestWeightedBetweennessMatchesGonum(t *testing.T) {
 	})
 }
 
-// All ways round a cube from corner to corner add the same three lengths, in orders that round differently.
+// From 0 to 3, and from 2 to 5, both ways round the ring add the same three lengths, in orders that round differently.
 func TestRoundingBreaksNoTies(t *testing.T) {
-	edges := slices.Collect(graphtest.Where(8, func(u, v int) bool { return bits.OnesCount(uint(u^v)) == 1 }).All())
 	devicetest.Each(t, func(t *testing.T, dev *device.Device) {
-		for step := range 10 {
-			for i, e := range edges {
-				edges[i].Weight = 0.7 + float32(e.U^e.V)/float32(11+step)
+		for step := range 20 {
+			a, b, c := 1+1/float32(5+step), float32(0.97), 1-1/float32(7+step)
+			var edges []graph.Edge
+			for v, weight := range []float32{a, b, c, b, a, c} {
+				edges = append(edges, graph.Edge{U: int32(v), V: int32(v+1) % 6, Weight: weight})
 			}
-			got := must(Betweenness(t.Context(), dev, must(graph.FromWeightedEdges(8, edges))))
-			checkAllNear(t, "betweenness", got, slices.Repeat([]float64{2.5}, 8), 1e-12)
+			got := must(Betweenness(t.Context(), dev, must(graph.FromWeightedEdges(6, edges))))
+			checkAllNear(t, "betweenness", got, []float64{2.5, 2, 1.5, 1.5, 2, 2.5}, 1e-12)
 		}
 	})
 }
