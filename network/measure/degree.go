@@ -57,16 +57,17 @@ func Assortativity(g *graph.Graph) float64 {
 	return min(max(ratio(covariance, variance), -1), 1)
 }
 
-// sumBelow counts the nodes of a row that are below a limit, and sums their values.
-//
-//go:noinline
-func sumBelow(values, row []int32, limit int32) (count int, sum int64) {
-	for ; count+4 <= len(row) && row[count+3] < limit; count += 4 {
-		four := row[count:][:4]
-		sum += int64(values[four[0]] + values[four[1]] + values[four[2]] + values[four[3]])
+// sumBelow counts the nodes of a row that are below a limit, and sums their degrees.
+func sumBelow(degrees, row []int32, limit int32) (count int, sum int64) {
+	rest := row
+	for ; len(rest) >= 8 && rest[7] < limit; rest = rest[8:] {
+		sum += int64(degrees[rest[0]] + degrees[rest[1]] + degrees[rest[2]] + degrees[rest[3]] +
+			degrees[rest[4]] + degrees[rest[5]] + degrees[rest[6]] + degrees[rest[7]])
 	}
-	for ; count < len(row) && row[count] < limit; count++ {
-		sum += int64(values[row[count]])
+	count = len(row) - len(rest)
+	for _, w := range rest[:min(len(rest), 7)] {
+		below := (w - limit) >> 31 // -1 or 0, which spares a branch that cannot be foreseen
+		count, sum = count-int(below), sum+int64(degrees[w]&below)
 	}
 	return count, sum
 }
