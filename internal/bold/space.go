@@ -101,9 +101,6 @@ func (s *Space) Resample(run *volume.Volume, movements []register.Movement) *vol
 	return out
 }
 
-// GreyNodes makes a node of each voxel of grey matter in which the run has signal.
-func (s *Space) GreyNodes() Nodes { return s.Coverage().GreyNodes() }
-
 // RegionNodes makes a node of each of the atlas's regions in which the run has signal.
 func (s *Space) RegionNodes() Nodes { return s.Coverage().RegionNodes() }
 

@@ -15,6 +15,7 @@ import (
 	"atlasd/atlas"
 	"atlasd/device"
 	"atlasd/geom"
+	"atlasd/internal/bold"
 	"atlasd/internal/devicetest"
 	"atlasd/internal/format/table"
 	"atlasd/internal/pipeline"
@@ -253,5 +254,25 @@ func TestModulesOfARealRunAreSymmetric(t *testing.T) {
 	t.Logf("%.0f of %.0f voxels share their mirror image's module; Q = %.3f", same, pairs, got.Leiden.Q)
 	if got.result.Verdict != verdict.OK || same < 0.35*pairs || got.Leiden.Q < 0.4 {
 		t.Error(got.result.Judgement)
+	}
+}
+
+func TestAGroupKeepsTheNodesThatAllRunsCover(t *testing.T) {
+	covering := func(voxels ...int32) cleanRun {
+		coverage := bold.Coverage{Grid: cubeGrid(2, 3), Has: func(voxel int32) bool { return slices.Contains(voxels, voxel) }}
+		series := network.NewSeries(len(voxels), 1)
+		for v, voxel := range voxels {
+			series.Values[v] = float64(voxel)
+		}
+		return cleanRun{coverage.AllNodes(), series}
+	}
+	in := must(groupOf([]cleanRun{covering(0, 2, 3, 7), covering(1, 2, 7)}, nil))
+	for _, run := range in.runs {
+		if !slices.Equal(run.Values, []float64{2, 7}) || !slices.Equal(in.place.Voxels, []int32{2, 7}) {
+			t.Errorf("got %v at %v", run.Values, in.place.Voxels)
+		}
+	}
+	if _, err := groupOf([]cleanRun{covering(0), covering(1)}, nil); err == nil {
+		t.Error("runs without a common node passed")
 	}
 }
