@@ -114,7 +114,7 @@ func (in *Inputs) morphOptions() morph.Options {
 		opts.Weights.Likelihood = morph.UsualLikelihood
 	}
 	if in.job.smoothness > 0 {
-		opts.Weights.Smoothness = min(opts.Weights.Smoothness*in.job.smoothness, 2)
+		opts.Weights.Smoothness *= in.job.smoothness
 	}
 	// As in FreeSurfer, it is the coarse levels that are left out.
 	if n := in.job.levels; n > 0 && n < len(opts.Levels) {
