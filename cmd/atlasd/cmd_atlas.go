@@ -12,6 +12,7 @@ import (
 
 	"atlasd/atlas"
 	"atlasd/internal/segment"
+	"atlasd/internal/verdict"
 	"atlasd/volume"
 )
 
@@ -30,6 +31,13 @@ type atlasBuildOptions struct {
 	where          deviceFlag
 	out, to, names string
 	aligned        bool
+}
+
+type atlasBuildResult struct {
+	verdict.Judgement
+	Atlas  string `json:"atlas"`
+	Scans  int    `json:"scans"`
+	Labels int    `json:"labels"`
 }
 
 func newAtlasBuildCommand() *cobra.Command {
@@ -83,14 +91,9 @@ func (opts *atlasBuildOptions) run(cmd *cobra.Command, args []string) error {
 	}
 	defer dev.Close()
 
-	progress, warnings := newProgress(cmd, training.Rounds()*len(examples), "aligning"), []string{}
-	training.Done = func(example segment.Example, doubts []string) {
-		progress.Add(1)
-		for _, doubt := range doubts {
-			warnings = append(warnings, example.Name+": "+doubt)
-		}
-	}
-	trained, err := training.Run(cmd.Context(), dev, examples)
+	progress := newProgress(cmd, training.Rounds()*len(examples), "aligning")
+	training.Progress = func() { progress.Add(1) }
+	trained, judgement, err := training.Run(cmd.Context(), dev, examples)
 	progress.Finish()
 	if err == nil {
 		err = atlas.Write(opts.out, trained)
@@ -98,12 +101,9 @@ func (opts *atlasBuildOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	for _, warning := range warnings {
-		warn(cmd, "%s", warning)
-	}
-	result := map[string]any{"atlas": opts.out, "scans": len(examples), "labels": len(trained.Regions), "warnings": warnings}
-	return printResult(cmd, result, func(w io.Writer) {
-		fmt.Fprintf(w, "%s (scans: %d, labels: %d)\n", opts.out, len(examples), len(trained.Regions))
+	result := atlasBuildResult{judgement, opts.out, len(examples), len(trained.Regions)}
+	return printJudged(cmd, result, judgement, func(w io.Writer) {
+		fmt.Fprintf(w, "Wrote %s (scans: %d, labels: %d)\n", result.Atlas, result.Scans, result.Labels)
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"atlasd/internal/format/gca"
 	"atlasd/internal/format/mgh"
 	"atlasd/internal/format/raster"
+	"atlasd/internal/verdict"
 	"atlasd/volume"
 )
 
@@ -26,8 +27,8 @@ type Training struct {
 	// Reference sets the atlas's space. If it is nil, the examples are taken to be aligned already.
 	Reference *atlas.Atlas
 	Names     map[int]string
-	// Done, if set, is called after each example in each of the [Training.Rounds], with what was doubtful about its fit.
-	Done func(example Example, doubts []string)
+	// Progress, if set, is called after each example in each of the [Training.Rounds].
+	Progress func()
 }
 
 // Rounds returns how often each example is read. With a reference, the first
@@ -39,20 +40,22 @@ func (t Training) Rounds() int {
 	return 2
 }
 
-// Run trains a probabilistic atlas on FreeSurfer's standard grid.
-func (t Training) Run(ctx context.Context, dev *device.Device, examples []Example) (*atlas.Atlas, error) {
+// Run trains a probabilistic atlas on FreeSurfer's standard grid. An example
+// whose last fit is doubtful makes the judgement so; one that fails is an error.
+func (t Training) Run(ctx context.Context, dev *device.Device, examples []Example) (*atlas.Atlas, verdict.Judgement, error) {
 	space, err := t.space(examples)
-	trained := t.Reference
+	trained, judgement := t.Reference, verdict.New()
 	for round := 0; round < t.Rounds() && err == nil; round++ {
 		var priors *atlas.Priors
-		if priors, err = t.round(ctx, dev, trained, space, examples); err == nil {
+		judgement = verdict.New()
+		if priors, err = t.round(ctx, dev, trained, space, examples, &judgement); err == nil {
 			trained, err = atlas.FromPriors("trained", priors)
 		}
 		if err == nil && t.Reference != nil {
 			trained.Head = t.Reference.Head
 		}
 	}
-	return trained, err
+	return trained, judgement, err
 }
 
 // space checks every example before the long work starts, and returns the grid to train on.
@@ -110,7 +113,7 @@ func roughness(labels *volume.Volume) float64 {
 	return float64(changes) / float64(labelled)
 }
 
-func (t Training) round(ctx context.Context, dev *device.Device, reference *atlas.Atlas, space volume.Grid, examples []Example) (*atlas.Priors, error) {
+func (t Training) round(ctx context.Context, dev *device.Device, reference *atlas.Atlas, space volume.Grid, examples []Example, judgement *verdict.Judgement) (*atlas.Priors, error) {
 	placer, err := newPlacer(dev, reference, space)
 	if err != nil {
 		return nil, err
@@ -126,8 +129,11 @@ func (t Training) round(ctx context.Context, dev *device.Device, reference *atla
 			return nil, fmt.Errorf("%s: %w", example.Name, err)
 		}
 		counted.add(p)
-		if t.Done != nil {
-			t.Done(example, p.doubts)
+		for _, doubt := range p.doubts {
+			judgement.Add(verdict.Doubtful, "%s: %s", example.Name, doubt)
+		}
+		if t.Progress != nil {
+			t.Progress()
 		}
 	}
 	priors := counted.priors()

@@ -28,7 +28,7 @@ func sphericalExample(coreMM, gain float64) segment.Example {
 
 func TestLabelsFollowTheScanWhereThePriorsAreUnsure(t *testing.T) {
 	examples := []segment.Example{sphericalExample(24, 1), sphericalExample(25, 0.01), sphericalExample(30, 40)}
-	a, err := segment.Training{Names: map[int]string{core: "core"}}.Run(t.Context(), device.Host(), examples)
+	a, _, err := segment.Training{Names: map[int]string{core: "core"}}.Run(t.Context(), device.Host(), examples)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -72,7 +72,7 @@ func TestBadExamplesStopTheTraining(t *testing.T) {
 		"do not lie on":        {Example: example(scan, &elsewhere)},
 		"could not be aligned": {example(noise, labels), phantom.Atlas()},
 	} {
-		_, err := segment.Training{Reference: test.reference}.Run(t.Context(), device.Host(), []segment.Example{test.Example})
+		_, _, err := segment.Training{Reference: test.reference}.Run(t.Context(), device.Host(), []segment.Example{test.Example})
 		if err == nil || !strings.Contains(err.Error(), cause) || !strings.HasPrefix(err.Error(), "example: ") {
 			t.Errorf("want %q, got %v", cause, err)
 		}

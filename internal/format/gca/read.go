@@ -17,6 +17,7 @@ const (
 	maxCells      = 1 << 25
 	maxLength     = 512 // of the space, in voxels along an axis
 	labelsAtPlace = 1024
+	labelsInAll   = 2 * maxCells
 )
 
 // Read reads the content of a GCA, which is at most so many bytes.
@@ -118,7 +119,7 @@ func newTable(dims mgh.Dims) *Table[Candidate] {
 func (d *decoder) readNodes() *Table[Candidate] {
 	nodes := newTable(d.Nodes)
 	for i := 0; i < nodes.Len() && d.err == nil; i++ {
-		labels := d.count("a node's number of labels", labelsAtPlace)
+		labels := d.count("a node's number of labels", min(labelsAtPlace, labelsInAll-len(nodes.Items)))
 		d.int() // the number of examples
 		for range labels {
 			c := Candidate{Label: d.label(), Mean: d.float(), Variance: max(d.float(), 0)}
@@ -138,7 +139,7 @@ func (d *decoder) readNodes() *Table[Candidate] {
 func (d *decoder) readCells(a *Atlas) {
 	cells := newTable(d.Cells)
 	for i := 0; i < cells.Len() && d.err == nil; i++ {
-		labels := d.count("a prior's number of labels", labelsAtPlace)
+		labels := d.count("a prior's number of labels", min(labelsAtPlace, labelsInAll-len(cells.Items)))
 		a.Examples = max(a.Examples, d.int())
 		for range labels {
 			c := Candidate{Label: d.label(), Prior: d.float()}
