@@ -105,7 +105,14 @@ func (in *Inputs) findMorph(ctx context.Context, scan *device.Image, result *Res
 	result.Merge(verdict.OfMorph(found.Quality))
 	onNodes := found.Warp.Onto(in.nodes())
 	defer onNodes.Free()
-	return onNodes.Download()
+	field, err := onNodes.Download()
+	if err != nil {
+		return nil, err
+	}
+	if left := unfold(field); left > 0 {
+		result.Add(verdict.Doubtful, "the morph folds at %d nodes", left)
+	}
+	return field, nil
 }
 
 func (in *Inputs) morphOptions() morph.Options {
