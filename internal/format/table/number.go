@@ -63,45 +63,54 @@ func (m decimalMark) parsePlain(cell string) (float64, bool) {
 	return value, err == nil
 }
 
-// provenMark returns the only mark with which a cell is a number.
-func provenMark(cell string) decimalMark {
-	if !strings.ContainsAny(cell, ".,") {
-		return unproven
+// evidence returns the only mark with which a cell is a number. For a cell that
+// is one with either, such as "1.234", it returns the character in doubt.
+func evidence(cell string) (proven, doubted decimalMark) {
+	at := strings.IndexAny(cell, ".,")
+	if at < 0 {
+		return unproven, unproven
 	}
 	_, withPoint := point.parse(cell)
 	_, withComma := comma.parse(cell)
 	switch {
-	case withPoint == withComma:
-		return unproven
+	case withPoint && withComma:
+		return unproven, decimalMark(cell[at])
 	case withPoint:
-		return point
+		return point, unproven
+	case withComma:
+		return comma, unproven
 	}
-	return comma
+	return unproven, unproven
 }
 
-// findDecimalMarks lets each column's first telling cell decide. A column
-// without one follows the others, if they agree.
+// findDecimalMarks lets each column's first telling cell decide. A column without
+// one goes by the others, and by semicolons, which come with decimal commas.
 func (t *Table) findDecimalMarks() {
 	t.marks = make([]decimalMark, t.columns)
 	if !strings.Contains(t.text, ",") || t.separator == ',' && !strings.Contains(t.text, `"`) {
 		return
 	}
+	inDoubt := make([]decimalMark, t.columns)
 	for row := range t.rows {
 		for column, mark := range t.marks[:t.rows[row].width] {
 			if mark == unproven {
-				t.marks[column] = provenMark(t.cell(row, column))
+				proven, doubted := evidence(t.cell(row, column))
+				t.marks[column], inDoubt[column] = proven, cmp.Or(inDoubt[column], doubted)
 			}
 		}
 	}
-	usual := unproven
-	switch points, commas := slices.Contains(t.marks, point), slices.Contains(t.marks, comma); {
-	case points && !commas:
-		usual = point
-	case commas && !points:
-		usual = comma
-	}
+	points, commas, semicolons := slices.Contains(t.marks, point), slices.Contains(t.marks, comma), t.separator == ';'
 	for column, mark := range t.marks {
-		t.marks[column] = cmp.Or(mark, usual)
+		switch {
+		case mark != unproven:
+		case points && !commas:
+			t.marks[column] = point
+		case points:
+		case inDoubt[column] == comma && (commas || semicolons):
+			t.marks[column] = comma
+		case commas && semicolons: // commas alone may be those of a list, as "1,2" beside onsets of "12.028"
+			t.marks[column] = comma
+		}
 	}
 }
 

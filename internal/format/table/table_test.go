@@ -117,6 +117,22 @@ func TestNumbersAsHeader(t *testing.T) {
 	}
 }
 
+func TestThreeDigitsAfterAMark(t *testing.T) {
+	for text, want := range map[string]float64{
+		"812,345;2\n":          812.345,
+		"812.345;2\n":          812.345,
+		"a, mm;b\n812.345;2\n": 812.345,
+		"812,345\t0,5\n":       812.345,
+		"812.345\t1,2\n":       812.345,
+		"812,345\t0.5\n":       812345,
+		"812.345;0,5\n":        812345,
+	} {
+		if got, err := mustParse(t, text).Number(0, 0); got != want {
+			t.Errorf("%q: got %v, %v", text, got, err)
+		}
+	}
+}
+
 func TestBadTablesNameTheCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"a,b\n\n1,2\n,4\n":          `row 4, column 1 ("a"): the value is missing`,
