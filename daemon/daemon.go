@@ -33,6 +33,8 @@ type service struct {
 	watcher    *watch.Watcher
 	live       *live.Service
 	arriving   map[string]*arrival // by scan id; for the watcher's goroutine
+	url        string
+	published  bool // the state folder holds the url
 }
 
 // Run serves until the context ends. Unfinished work is taken up by the next
@@ -128,7 +130,9 @@ func (s *service) run(ctx context.Context) error {
 			return nil
 		})
 	}
-	s.attend(ctx, s.publishURL(listener), duties{s.tick, s.heartbeat, Config.checkForDaemon, s.watchAnew})
+	s.url = localURL(listener)
+	s.publishURL()
+	s.attend(ctx, s.url, duties{s.tick, s.heartbeat, Config.checkForDaemon, s.watchAnew})
 	return running.Wait()
 }
 

@@ -55,18 +55,18 @@ func (c Config) consoleToken() (string, error) {
 	return strings.TrimSpace(string(token)), err
 }
 
-// publishURL returns the page's address for this machine, and leaves it in the state folder.
-func (s *service) publishURL(listener net.Listener) string {
+// localURL returns the page's address for this machine.
+func localURL(listener net.Listener) string {
 	address := listener.Addr().(*net.TCPAddr)
-	url := "http://" + address.String()
 	if address.IP.IsUnspecified() {
-		url = "http://127.0.0.1:" + strconv.Itoa(address.Port)
+		return "http://127.0.0.1:" + strconv.Itoa(address.Port)
 	}
-	// A full disk must not keep the daemon from starting.
-	if err := atomicfile.WriteBytes(filepath.Join(s.config.stateDir(), urlFile), []byte(url)); err != nil {
-		s.log.Error(event.StateUnwritable, event.Reason(err))
-	}
-	return url
+	return "http://" + address.String()
+}
+
+// publishURL may fail, as a full disk must not keep the daemon from starting. Each tick tries again.
+func (s *service) publishURL() {
+	s.published = s.published || atomicfile.WriteBytes(filepath.Join(s.config.stateDir(), urlFile), []byte(s.url)) == nil
 }
 
 func (s *service) serve(ctx context.Context, listener net.Listener) error {

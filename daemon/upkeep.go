@@ -69,6 +69,7 @@ func (s *service) setProblem(problem monitor.Problem, present bool, description 
 }
 
 func (s *service) tick(stuck bool) {
+	s.publishURL()
 	own := s.worker.State()
 	s.setProblem(monitor.Stuck, stuck, "An alignment has hung.")
 	s.setProblem(monitor.GPULost, own.GPULost, "The GPU has failed. Scans take longer until it is back.")

@@ -182,11 +182,13 @@ func (d *Dispatcher) advance(ctx context.Context, e *entry) (err error) {
 	if e.queued || !e.active() {
 		return err
 	}
-	if d.queueErr == nil {
+	urgent := e.Lane == queue.Scanner && d.options.Bypass != nil
+	// The queue is likely to share the state's full disk, and would be slow to say so.
+	if d.queueErr == nil && (e.saved || !urgent) {
 		d.queueErr = d.push(ctx, e.Job)
 		e.queued = d.queueErr == nil
 	}
-	if !e.queued && e.Lane == queue.Scanner && d.options.Bypass != nil {
+	if urgent && !e.queued {
 		d.options.Bypass(e.Job)
 	}
 	return err

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -43,7 +44,7 @@ func (d *disk) admit(j job.Job) bool {
 		return false
 	}
 	d.delayNextTry()
-	return true
+	return hasRoom(j.Root)
 }
 
 func (d *disk) delayNextTry() {
@@ -69,23 +70,23 @@ func (d *disk) note(j job.Job, err error) (changed bool) {
 	return !wasFull
 }
 
-// probe tries for room if no job has come to do so, as when another worker has finished them all.
+// probe looks for room if no job has come to do so, as when another worker has finished them all.
 func (d *disk) probe() (room bool) {
-	const probeBytes = 1 << 20
 	d.mu.Lock()
-	root, due := d.root, !d.fullSince.IsZero() && time.Since(d.nextTry) > 2*shortDelay
-	d.mu.Unlock()
-	if !due {
-		return false
+	defer d.mu.Unlock()
+	return !d.fullSince.IsZero() && time.Since(d.nextTry) > 2*shortDelay && hasRoom(d.root)
+}
+
+// hasRoom tries a small write, since free space tells nothing of quotas.
+func hasRoom(dir string) bool {
+	file, err := os.CreateTemp(dir, ".probe-")
+	if err == nil {
+		defer file.Close()
+		os.Remove(file.Name())
+		_, err = file.Write(make([]byte, 1<<20))
+		err = cmp.Or(err, file.Sync())
 	}
-	file, err := os.CreateTemp(root, ".probe-")
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	os.Remove(file.Name())
-	_, err = file.Write(make([]byte, probeBytes))
-	return err == nil && file.Sync() == nil
+	return !isFull(err)
 }
 
 func (w *Worker) noteDisk(j job.Job, err error) {

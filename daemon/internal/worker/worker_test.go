@@ -94,7 +94,7 @@ func TestFullDiskHoldsWorkBackAndIsNotBelievedForEver(t *testing.T) {
 	root := t.TempDir()
 	synctest.Test(t, func(t *testing.T) {
 		var d disk
-		shown, fresh, old := job.Job{Lane: queue.Scanner, Root: root}, job.Job{Lane: queue.Scanner, Revision: 2}, job.Job{Lane: queue.Backlog}
+		shown, fresh, old := job.Job{Lane: queue.Scanner, Root: root}, job.Job{Lane: queue.Scanner, Revision: 2}, job.Job{Lane: queue.Backlog, Root: root}
 		d.note(shown, syscall.ENOSPC)
 		if d.admit(shown) || !d.admit(fresh) || d.admit(old) || d.probe() {
 			t.Error("only a scan that has given no numbers may go ahead at once")
