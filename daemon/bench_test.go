@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -75,26 +74,6 @@ func BenchmarkArrival(b *testing.B) {
 	for unit, values := range times {
 		reportMedian(b, values, unit)
 	}
-}
-
-// BenchmarkLastSlice gives the median time from the last file of a shuffled DICOM series to its numbers on the page.
-func BenchmarkLastSlice(b *testing.B) {
-	files := must(filepath.Glob(filepath.Join(testenv.Shared(b, "data/dicom/siemens_classic_t1"), "*")))
-	var times []float64
-	for b.Loop() {
-		s := fullSite(b)
-		var last time.Time
-		for _, i := range rand.New(rand.NewPCG(1, uint64(len(times)))).Perm(len(files)) {
-			time.Sleep(2 * time.Millisecond) // a fast network
-			check(os.WriteFile(filepath.Join(s.incoming, fmt.Sprint(i)), must(os.ReadFile(files[i])), 0o600))
-			last = time.Now()
-		}
-		s.awaitPage("/api/scans", "centre_ras")
-		times = append(times, time.Since(last).Seconds()*1000)
-		b.Logf("%.0f ms, queued after %v", times[len(times)-1], s.await(event.JobQueued, 1).Time.Sub(last))
-		s.await(event.JobDone, 1)
-	}
-	reportMedian(b, times, "ms-to-targets")
 }
 
 // BenchmarkBurst drops all its scans at once, and one more when a quarter are done. Give the number with -benchtime.

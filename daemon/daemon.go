@@ -38,7 +38,7 @@ type service struct {
 }
 
 // Run serves until the context ends. Unfinished work is taken up by the next
-// run with the same state folder. It sets the process's umask.
+// run with the same state folder. It sets the process's umask and its collector's pace.
 func Run(ctx context.Context, config Config, hooks Hooks) error {
 	return runProcess(config, hooks, func(p *process) error {
 		s := &service{process: p, monitor: monitor.New(version()), arriving: map[string]*arrival{}}

@@ -52,6 +52,10 @@ func runProcess(config Config, hooks Hooks, body func(*process) error) error {
 	if err != nil {
 		return err
 	}
+	if os.Getenv("GOGC") == "" {
+		// The heap is voxels, which cost the collector nothing to scan. By default it would grow to twice their size.
+		debug.SetGCPercent(25)
+	}
 	if hooks.Log == nil {
 		hooks.Log = os.Stderr
 	}

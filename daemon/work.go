@@ -14,7 +14,7 @@ import (
 )
 
 // Work does a daemon's jobs, on this machine or another that sees the same
-// folders, until the context ends. It sets the process's umask.
+// folders, until the context ends. It changes the process as [Run] does.
 func Work(ctx context.Context, config Config, hooks Hooks) error {
 	return runProcess(config, hooks, func(p *process) (err error) {
 		if err := p.config.checkForWorker(); err != nil {

@@ -1,18 +1,16 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
 	"atlasd/daemon/internal/event"
 	"atlasd/daemon/internal/job"
-	"atlasd/daemon/internal/queue"
 	"atlasd/device"
-	"atlasd/internal/connectome"
 	"atlasd/internal/pipeline"
 )
 
@@ -91,13 +89,10 @@ func (s *engines) warmGPU(ctx context.Context) (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = gpu.Warm(ctx); err == nil && slices.Contains(s.options.Lanes, queue.Network) {
-		// Only a fault matters here: an atlas or settings that suit no network still align scans.
-		if failure := connectome.Warm(ctx, gpu.device, s.options.Atlas.Template, s.options.Network); device.IsFault(failure) {
-			err = failure
-		}
+	if stream := gpu.device.Stream(); stream != nil {
+		err = stream.LoadAll()
 	}
-	if err != nil {
+	if err := cmp.Or(err, gpu.Warm(ctx)); err != nil {
 		gpu.close()
 		return nil, err
 	}
@@ -135,15 +130,25 @@ func (s *engines) restore(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		for delay := 250 * time.Millisecond; sleep(ctx, delay); delay = min(2*delay, time.Minute) {
-			if gpu, err := s.warmGPU(ctx); err == nil {
-				s.turns.take(ctx, false, func(context.Context) error {
-					s.setGPU(gpu, false)
-					return nil
-				})
-				s.tell(job.News{Event: event.GPUBack})
-				break
-			}
+		s.reopen(ctx)
+	}
+}
+
+func (s *engines) reopen(ctx context.Context) {
+	const firstDelay, lastDelay = 250 * time.Millisecond, time.Minute
+	for delay := firstDelay; sleep(ctx, delay); delay = min(2*delay, lastDelay) {
+		gpu, err := s.warmGPU(ctx)
+		if err == nil {
+			s.turns.take(ctx, false, func(context.Context) error {
+				s.setGPU(gpu, false)
+				return nil
+			})
+			s.tell(job.News{Event: event.GPUBack})
+			return
+		}
+		if delay == lastDelay && ctx.Err() == nil {
+			// The driver promises recovery from some errors only to a new process.
+			s.tell(job.News{Event: event.GPUFault, Reason: "still out of use, which a restart may mend: " + err.Error()})
 		}
 	}
 }
