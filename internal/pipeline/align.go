@@ -86,14 +86,24 @@ func (e *Engine) ways(contrast Contrast, opts Options) []way {
 	return []way{e.fitAnyContrast}
 }
 
-// route tries the ways until one is ok. A later one wins only with a better verdict.
+// beats reports whether a fit is to be kept in place of an earlier one that was not ok.
+func (f *fit) beats(earlier *fit) bool {
+	if f.Verdict != verdict.Doubtful || earlier.Verdict == verdict.Failed {
+		return f.Verdict != verdict.Failed
+	}
+	// A T1 matches about as well by either energy, and other contrasts far better by mutual information.
+	const clearly = 1.25
+	return f.Route == WithoutT1 && f.Quality.Affine.PatchMatch > clearly*earlier.Quality.Affine.PatchMatch
+}
+
+// route tries the ways until one is ok, and keeps the best fit.
 func (e *Engine) route(ctx context.Context, f *fit, contrast Contrast, opts Options) error {
 	for i, way := range e.ways(contrast, opts) {
 		attempt := newFit(f.Scan, e.atlas)
 		attempt.image, attempt.timings = f.image, f.timings
 		err := way(ctx, attempt, opts)
 		f.timings = attempt.timings
-		if i == 0 || attempt.Verdict == verdict.OK || attempt.Verdict == verdict.Doubtful && f.Verdict == verdict.Failed {
+		if i == 0 || err == nil && attempt.beats(f) {
 			*f, *attempt = *attempt, *f
 		}
 		attempt.warp.Free()
