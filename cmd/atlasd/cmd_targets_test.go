@@ -38,7 +38,7 @@ func (s study) checkCarry() {
 		}
 	}
 
-	s.align(exitDone, "register", testenv.Shared(s, "data/elderly/head1_t1.nii.gz"), "stranger")
+	s.align(exitDone, "register", testenv.Shared(s, "data/heads/t1_neck_1p6mm.nii.gz"), "stranger")
 	var stranger target.Sheet
 	s.run(exitNotOK, &stranger, "targets", s.path("stranger"), "--from", s.path("out"))
 	if stranger.Verdict != verdict.Failed || len(stranger.Targets) > 0 {

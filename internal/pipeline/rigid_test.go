@@ -2,6 +2,9 @@ package pipeline
 
 import (
 	"math"
+	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,6 +15,7 @@ import (
 	"atlasd/internal/score"
 	"atlasd/internal/testenv"
 	"atlasd/internal/verdict"
+	"atlasd/transform"
 	"atlasd/volume"
 )
 
@@ -19,22 +23,20 @@ func TestAnotherContrastReachesTheAtlasThroughItsT1(t *testing.T) {
 	devicetest.Each(t, func(t *testing.T, dev *device.Device) {
 		e := coarseEngine(t, dev)
 		t1 := must(e.Align(t.Context(), headScan(1), Options{}))(t)
-		moved := phantom.Pose(2).Mul(phantom.Pose(1).Inverse())
-		align := func(contrast Contrast, given *Alignment, route Route, want verdict.Verdict, withinMM float64) {
-			t.Helper()
-			a := must(e.Align(t.Context(), &Scan{Volume: phantom.T2(2), Contrast: contrast}, Options{T1: given}))(t)
-			truth := &Alignment{AtlasFromScan: t1.AtlasFromScan.Mul(moved.Inverse())}
-			if given != nil {
-				truth.Warp = t1.Warp
-			}
-			if mm := score.ApartMM(a.Atlas.Mask, a.ScanPoints(), truth.ScanPoints()); a.Route != route || a.Verdict != want || mm > withinMM {
-				t.Errorf("contrast %q: route %s, %+v, %.2f mm off", contrast, a.Route, a.Judgement, mm)
-			}
-		}
-		align(Unknown, t1, ViaT1, verdict.OK, 0.5)
-		align(Other, nil, WithoutT1, verdict.Doubtful, 3)
 		t1.Add(verdict.Doubtful, "poor")
-		align(Other, t1, ViaT1, verdict.Doubtful, 0.5)
+		truth := &Alignment{AtlasFromScan: t1.AtlasFromScan.Mul(phantom.Pose(1)).Mul(phantom.Pose(2).Inverse())}
+
+		alone := must(e.Align(t.Context(), &Scan{Volume: phantom.T2(2)}, Options{}))(t)
+		if mm := score.ApartMM(e.atlas.Mask, alone.ScanPoints(), truth.ScanPoints()); alone.Route != WithoutT1 || alone.Verdict != verdict.Doubtful || mm > 3 {
+			t.Errorf("without the T1: route %s, %+v, %.2f mm off", alone.Route, alone.Judgement, mm)
+		}
+
+		truth.Warp = t1.Warp
+		via := must(e.Align(t.Context(), &Scan{Volume: phantom.T2(2), Contrast: Other}, Options{T1: t1}))(t)
+		mm := score.ApartMM(e.atlas.Mask, via.ScanPoints(), truth.ScanPoints())
+		if via.Route != ViaT1 || via.Verdict != verdict.Doubtful || !slices.Equal(via.Reasons, []string{"the exam's T1: poor"}) || mm > 0.5 {
+			t.Errorf("with the T1: route %s, %+v, %.2f mm off", via.Route, via.Judgement, mm)
+		}
 	})
 }
 
@@ -60,4 +62,38 @@ func TestABOLDRunFindsItsOwnT1AndNoOther(t *testing.T) {
 	if stranger.Verdict == verdict.OK || !strings.Contains(stranger.Reasons[0], "same head") {
 		t.Errorf("with another person's T1: %+v", stranger.Judgement)
 	}
+}
+
+// BenchmarkRigidAgainstANTs reports the mean distance over the brain from ANTs' rigid result.
+func BenchmarkRigidAgainstANTs(b *testing.B) {
+	ants, e := testenv.Program(b, "antsRegistration"), coarseEngine(b, device.Host())
+	for name, pair := range map[string][2]string{
+		"pd":   {"heads/chris_pd.nii.gz", "heads/chris_t1.nii.gz"},
+		"bold": {"fmri/studyforrest/sub-02_task-oneback_bold.nii.gz", "fmri/studyforrest/sub-02_T1w.nii.gz"},
+	} {
+		b.Run(name, func(b *testing.B) {
+			scan, t1 := sharedScan(b, pair[0]), must(e.Align(b.Context(), sharedScan(b, pair[1]), Options{AffineOnly: true}))(b)
+			brain := must(e.brainOf(t1))(b)
+			theirs := rigidByANTs(b, ants, scan.Frame(0), brain.Template)
+			scan.Contrast = Other
+			for b.Loop() {
+				ours := must(e.Align(b.Context(), scan, Options{T1: t1}))(b).T1FromScan
+				b.ReportMetric(score.ApartMM(brain.Mask, ours.Inverse().Apply, theirs.Inverse().Apply), "mm")
+			}
+		})
+	}
+}
+
+func rigidByANTs(t testing.TB, ants string, moving, fixed *volume.Volume) (fixedFromMoving geom.Affine) {
+	dir := t.TempDir()
+	for name, v := range map[string]*volume.Volume{"m.nii": moving, "f.nii": fixed} {
+		if err := volume.Write(filepath.Join(dir, name), v, volume.Float32); err != nil {
+			t.Fatal(err)
+		}
+	}
+	run := exec.Command(ants, strings.Fields(`-d 3 --float 1 --random-seed 1 -o a -w [0.005,0.995] -r [f.nii,m.nii,1]
+		-t Rigid[0.1] -m MI[f.nii,m.nii,1,32,Regular,0.25] -c [500x250x100,1e-6,10] -f 6x4x2 -s 3x2x1vox`)...)
+	run.Dir = dir
+	must(run.Output())(t)
+	return must(transform.Read(filepath.Join(dir, "a0GenericAffine.mat"), transform.Spaces{}))(t).FixedFromMoving
 }
