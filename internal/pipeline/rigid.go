@@ -34,7 +34,7 @@ func (e *Engine) alignVisits(ctx context.Context, earlier *Alignment, today targ
 	defer image.Free()
 	start := today.ScanFromAtlas.Mul(earlier.AtlasFromScan).Inverse()
 	rigid, err := e.alignRigidly(ctx, image, earlier, register.Options{Energy: register.MutualInformation, Start: &start})
-	return rigid.AtlasFromScan, verdict.OfRigid(rigid), err
+	return rigid.AtlasFromScan, verdict.OfRevisit(rigid), err
 }
 
 // alignRigidly matches an image to the brain of an aligned scan. Jaw and neck move against the brain, so they have no say.
