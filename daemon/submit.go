@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"atlasd/daemon/internal/confine"
 	"atlasd/daemon/internal/dispatch"
 	"atlasd/daemon/internal/event"
 	"atlasd/daemon/internal/group"
@@ -32,10 +33,14 @@ type Group = group.Group
 
 // Submit queues scans behind those of the scanners, waits for them, and writes
 // the group's table and BIDS derivatives. Scans that have a result are not done
-// again, so a submission that was interrupted can simply be repeated.
+// again, so a submission that was interrupted can simply be repeated. It sets
+// the process's umask.
 func Submit(ctx context.Context, config Config, submission Submission) (*Group, error) {
 	config, err := config.resolved("")
 	if err != nil {
+		return nil, err
+	}
+	if _, err := confine.Restrict(config.Group); err != nil {
 		return nil, err
 	}
 	if submission.Out, err = filepath.Abs(submission.Out); err != nil {

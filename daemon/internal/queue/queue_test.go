@@ -126,7 +126,7 @@ func TestClientNeedsTheTokenAndTrust(t *testing.T) {
 	web.Close()
 	cert := write("cert", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: web.Certificate().Raw}))
 	key := write("key", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(web.TLS.Certificates[0].PrivateKey))}))
-	_, own := serve(t, dir, Access{CertFile: cert, KeyFile: key})
+	_, own := serve(t, dir, Access{URL: "tls://localhost", CertFile: cert, KeyFile: key})
 	good := must(Find(dir, Access{CAFile: cert}))
 
 	for want, access := range map[string]Access{

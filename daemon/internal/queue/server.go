@@ -156,7 +156,9 @@ func (s *Server) InProcessConn() (net.Conn, error) {
 
 // Connect is [Dial] without the network.
 func (s *Server) Connect(lease time.Duration) (*Queue, error) {
-	return connect(s.access, lease, nats.InProcessServer(s), nats.Token(s.options.Authorization))
+	access := s.access
+	access.URL = "" // it is for other machines, and tls:// would start a handshake that the server does not expect
+	return connect(access, lease, nats.InProcessServer(s), nats.Token(s.options.Authorization))
 }
 
 // Close stops the server.
