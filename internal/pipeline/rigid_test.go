@@ -92,7 +92,7 @@ func rigidByANTs(t testing.TB, ants string, moving, fixed *volume.Volume) (fixed
 		}
 	}
 	run := exec.Command(ants, strings.Fields(`-d 3 --float 1 --random-seed 1 -o a -w [0.005,0.995] -r [f.nii,m.nii,1]
-		-t Rigid[0.1] -m MI[f.nii,m.nii,1,32,Regular,0.25] -c [500x250x100,1e-6,10] -f 6x4x2 -s 3x2x1vox`)...)
+		-t Rigid[0.1] -m MI[f.nii,m.nii,1,32,Regular,0.25] -c [500x250x100x25,1e-6,10] -f 6x4x2x1 -s 3x2x1x0vox`)...)
 	run.Dir = dir
 	must(run.Output())(t)
 	return must(transform.Read(filepath.Join(dir, "a0GenericAffine.mat"), transform.Spaces{}))(t).FixedFromMoving
