@@ -2,12 +2,14 @@ package pipeline
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"path/filepath"
 
 	"atlasd/internal/atomicfile"
 	"atlasd/internal/parallel"
 	"atlasd/internal/target"
+	"atlasd/internal/verdict"
 	"atlasd/transform"
 	"atlasd/volume"
 )
@@ -65,7 +67,11 @@ func (b *batch) affine(name string, r *transform.Registration) {
 // targets adds each target's picture and mask.
 func (b *batch) targets(sheet *target.Sheet, scan *volume.Volume) {
 	for _, t := range sheet.Targets {
-		b.stream(t.Picture, t.Figure(scan).WritePNG)
+		figure := t.Figure(scan)
+		if sheet.Verdict != verdict.OK {
+			figure.Title, figure.Accent = fmt.Sprintf("%s (%s fit)", figure.Title, sheet.Verdict), accent(sheet.Verdict)
+		}
+		b.stream(t.Picture, figure.WritePNG)
 		b.file(t.Mask, func(path string) error { return t.WriteMask(path, scan.Grid) })
 	}
 }
