@@ -28,7 +28,9 @@ const (
 	// turnsPerSweep is the number of batches in which the nodes choose.
 	// Those of one batch do not see each other's moves.
 	turnsPerSweep = 48
-	maxSweeps     = 20
+	// The host finishes the moves. It is left only a few, since each can set off many more.
+	maxSweeps = 128
+	fewMoves  = 10
 	// tallyBytes bounds the tallies of all blocks.
 	tallyBytes = 256 << 20
 	// totalUnits is TOTAL in leiden.cu. Weights are whole numbers there, so that sums do not depend on their order.
@@ -107,7 +109,7 @@ func (s *gpuSweeper) gather(r leiden, module []int32) {
 		moves.Zero()
 		order.Upload(shuffled(r.random, identity(s.nodes)))
 		s.sweep(chooseModules, joinModules, choices, order, state)
-		if count, err := moves.Read(); err != nil || int(count[0]) <= s.nodes/1000 {
+		if count, err := moves.Read(); err != nil || count[0] < fewMoves {
 			break
 		}
 	}
