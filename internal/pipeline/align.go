@@ -105,6 +105,8 @@ func (e *Engine) route(ctx context.Context, f *fit, contrast Contrast, opts Opti
 		f.timings = attempt.timings
 		if i == 0 || err == nil && attempt.beats(f) {
 			*f, *attempt = *attempt, *f
+		} else if f.Verdict == verdict.Failed && attempt.Route == ViaT1 {
+			f.Merge(about("as another contrast, against the exam's T1", attempt.Judgement))
 		}
 		attempt.warp.Free()
 		if err != nil || f.Verdict == verdict.OK {
