@@ -58,8 +58,9 @@ func (s *site) endure(scans int, daemon *child, faults ...func()) {
 	for i, name := range names {
 		s.drop(name+".nii.gz", head)
 		if i%batch == batch-1 {
-			// The batch's first head is being aligned, or else written, when the fault strikes.
-			s.untilFile(time.Now(), names[i+1-batch], []string{"..", pipeline.TargetsFile}[random.IntN(2)])
+			if first := i + 1 - batch; random.IntN(2) == 0 { // strike while a head is written, and not while it is aligned
+				s.untilFile(time.Now(), names[first-first%*headsEvery], pipeline.TargetsFile)
+			}
 			time.Sleep(time.Duration(random.IntN(30)) * time.Millisecond)
 			faults[i/batch%len(faults)]()
 		}

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"crypto/rand"
 	"crypto/x509"
 	"encoding/pem"
 	"net/http/httptest"
@@ -8,6 +9,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 )
@@ -163,5 +165,40 @@ func BenchmarkJob(b *testing.B) {
 	for i := 0; b.Loop(); i++ {
 		push(b, q, Backlog, strconv.Itoa(i))
 		take(b, worker, Backlog, true)
+	}
+}
+
+// BenchmarkScaling has workers that only wait, as long as a GPU's worker is busy with a scan.
+func BenchmarkScaling(b *testing.B) {
+	const busy, jobsEach = 350 * time.Millisecond, 8
+	for _, workers := range []int{1, 10, 100} {
+		b.Run(strconv.Itoa(workers), func(b *testing.B) {
+			dir := b.TempDir()
+			_, q := serve(b, dir, Access{})
+			var all []*Queue
+			for range workers {
+				all = append(all, must(Dial(must(Find(dir, Access{})), time.Minute)))
+				defer all[len(all)-1].Close()
+			}
+			for b.Loop() {
+				var working sync.WaitGroup
+				for _, worker := range all {
+					working.Go(func() {
+						for done := 0; done < jobsEach; {
+							worker.Take(b.Context(), Backlog, func([]byte) (bool, time.Duration) {
+								time.Sleep(busy)
+								done++
+								return true, 0
+							})
+						}
+					})
+				}
+				for range workers * jobsEach {
+					push(b, q, Backlog, rand.Text())
+				}
+				working.Wait()
+			}
+			b.ReportMetric(float64(b.N*workers*jobsEach)/b.Elapsed().Seconds(), "jobs/s")
+		})
 	}
 }
