@@ -215,3 +215,20 @@ func BenchmarkStart(b *testing.B) {
 	}
 	b.ReportMetric(0, "ns/op")
 }
+
+// BenchmarkRun drops a real T1 and its BOLD run in together, and waits for the network.
+func BenchmarkRun(b *testing.B) {
+	s, source := fullSite(b), testenv.Shared(b, "data/fmri/studyforrest")
+	for i := 0; b.Loop(); i++ {
+		b.StopTimer()
+		staged, name := filepath.Join(s.root, "staged"), fmt.Sprint("study", i)
+		check(os.CopyFS(staged, os.DirFS(source)))
+		b.StartTimer()
+		check(os.Rename(staged, filepath.Join(s.incoming, name)))
+		result := s.result(name+"/sub-02_task-oneback_bold", func(r *pipeline.Result) bool { return r.Route == pipeline.ViaT1 })
+		if !slices.Contains(result.Files, "summary.json") {
+			b.Fatal(result.Judgement)
+		}
+		b.Logf("%s: %+v, revision %s, %+v", result.Hardware, result.Judgement, result.Origin["revision"], result.TimingsMS)
+	}
+}
