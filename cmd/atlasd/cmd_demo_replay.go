@@ -90,12 +90,14 @@ func (r *rehearsal) play(cmd *cobra.Command, d *demo) error {
 		return err
 	}
 	length := time.Duration(float64(r.recording.Volumes) * r.recording.RepetitionSeconds / r.speed * float64(time.Second))
-	fmt.Fprintf(cmd.ErrOrStderr(), "Replaying %d volumes, which takes %v. The full network follows.\n", r.recording.Volumes, length.Round(time.Second))
+	fmt.Fprintf(cmd.ErrOrStderr(), "Replaying %d volumes, which takes %v.\n", r.recording.Volumes, length.Round(time.Second))
 	progress := newProgress(cmd, r.recording.Volumes, "replaying")
 	latency, err := r.recording.Rehearse(d.ctx, filepath.Join(d.incoming, demoRunName), d.url+"/api/live", r.speed, func() { progress.Add(1) })
 	if progress.Finish(); err != nil {
 		return err
 	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "Live results came %.0f ms after their files (median; 99th percentile %.0f ms). The full network follows.\n",
+		latency.MedianMS, latency.P99MS)
 	network, err := d.await(cmd, demoRunName)
 	if err != nil {
 		return err
@@ -134,6 +136,5 @@ func (r *rehearsal) dropAnatomy(cmd *cobra.Command, d *demo) error {
 }
 
 func (r replayResult) print(w io.Writer) {
-	fmt.Fprintf(w, "Live results for %d volumes came %.0f ms after their files (median; 99th percentile %.0f ms) on %s.\nResults: %s\n",
-		r.Live.Volumes, r.Live.MedianMS, r.Live.P99MS, r.Hardware, r.Folder)
+	fmt.Fprintf(w, "%d volumes gave live results (%s).\nResults: %s\n", r.Live.Volumes, r.Hardware, r.Folder)
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -30,6 +31,7 @@ type run struct {
 	diskFull bool
 
 	reference *volume.Volume
+	saving    sync.WaitGroup // of the reference
 	tracker   *tracker
 
 	// placed delivers the placement, and is nil unless that is being worked out.
@@ -133,18 +135,22 @@ func (r *run) begin(a arrival, m motion) error {
 		return err
 	}
 	r.startPlacing()
-	err := os.MkdirAll(r.Dir, 0o777)
-	if err == nil {
-		err = volume.Write(filepath.Join(r.Dir, referenceFile), a.frame, volume.Float32)
-	}
-	r.noteDisk(err)
+	r.saving.Go(func() {
+		err := os.MkdirAll(r.Dir, 0o777)
+		if err == nil {
+			err = volume.Write(filepath.Join(r.Dir, referenceFile), a.frame, volume.Float32)
+		}
+		if err != nil {
+			r.logTrouble("disk", err)
+		}
+	})
 	r.startTracking()
 	return nil
 }
 
 func (r *run) startTracking() {
-	if kind := r.service.options.Device; r.tracker == nil {
-		r.tracker = newTracker(func() (*device.Device, error) { return device.Open(kind) }, kind == device.Auto, r.reference, r.log)
+	if r.tracker == nil {
+		r.tracker = newTracker(r.service.options.Device, device.Open, r.reference, r.log)
 	}
 }
 
@@ -212,6 +218,7 @@ func (r *run) release() {
 	if r.tracker != nil {
 		r.tracker.close()
 	}
+	r.saving.Wait()
 	r.unplaced.discard()
 	r.tracker, r.placed, r.placement = nil, nil, nil
 }

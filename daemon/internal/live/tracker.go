@@ -25,23 +25,27 @@ const gpuPatience = 20 * time.Millisecond
 // tracker measures motion against a reference.
 type tracker struct {
 	log *zap.Logger
-	// first is in its channel while no fit is using it.
-	first chan *fitter
-	// spare is the CPU, for when a GPU is late or fails. It is nil if first is
-	// the CPU, or if the site insists on a GPU.
-	spare *fitter
+	// gpu holds the GPU's fitter while nothing is using it, or nil if there is no GPU to use.
+	gpu chan *fitter
+	// cpu serves when the GPU is absent, late or failing. It is nil if the site insists on a GPU.
+	cpu *fitter
 }
 
-// newTracker prepares its fitters, so that the second volume is as quick as the rest.
-func newTracker(open func() (*device.Device, error), mayUseCPU bool, reference *volume.Volume, log *zap.Logger) *tracker {
-	t, first := &tracker{log: log, first: make(chan *fitter, 1)}, &fitter{open: open, reference: reference}
-	// An error comes back with the next volume, and is reported then.
-	first.fit(reference)
-	if mayUseCPU && (first.dev == nil || first.dev.Kind() == device.GPU) {
-		t.spare = &fitter{open: func() (*device.Device, error) { return device.Host(), nil }, reference: reference}
-		t.spare.fit(reference)
+// newTracker prepares its fitters ahead of the second volume. What goes wrong
+// in that goes wrong again with the volume, and is reported then.
+func newTracker(kind device.Kind, open func(device.Kind) (*device.Device, error), reference *volume.Volume, log *zap.Logger) *tracker {
+	t := &tracker{log: log, gpu: make(chan *fitter, 1)}
+	go func() {
+		gpu := &fitter{kind: device.GPU, open: open, reference: reference}
+		if kind == device.CPU || gpu.fit(reference).err != nil && kind == device.Auto {
+			gpu = nil
+		}
+		t.gpu <- gpu
+	}()
+	if kind != device.GPU {
+		t.cpu = &fitter{kind: device.CPU, open: open, reference: reference}
+		t.cpu.fit(reference)
 	}
-	t.first <- first
 	return t
 }
 
@@ -59,13 +63,17 @@ func (t *tracker) track(frame *volume.Volume) (register.Movement, error) {
 }
 
 func (t *tracker) fit(frame *volume.Volume) fitted {
-	if t.spare == nil {
-		return t.fitOn(<-t.first, frame)
+	if t.cpu == nil {
+		return t.fitOn(<-t.gpu, frame)
 	}
 	select {
-	case first := <-t.first:
+	case gpu := <-t.gpu:
+		if gpu == nil {
+			t.gpu <- nil
+			break
+		}
 		answer := make(chan fitted, 1)
-		go func() { answer <- t.fitOn(first, frame) }()
+		go func() { answer <- t.fitOn(gpu, frame) }()
 		select {
 		case f := <-answer:
 			if f.err == nil {
@@ -73,32 +81,34 @@ func (t *tracker) fit(frame *volume.Volume) fitted {
 			}
 		case <-time.After(gpuPatience):
 		}
-	default: // still held up by an earlier volume
+	default: // still being prepared, or held up by an earlier volume
 	}
-	return t.spare.fit(frame)
+	return t.cpu.fit(frame)
 }
 
 // fitOn tries once more after a fault, on the device opened anew.
-func (t *tracker) fitOn(first *fitter, frame *volume.Volume) fitted {
-	defer func() { t.first <- first }()
-	f := first.fit(frame)
+func (t *tracker) fitOn(gpu *fitter, frame *volume.Volume) fitted {
+	defer func() { t.gpu <- gpu }()
+	f := gpu.fit(frame)
 	if device.IsFault(f.err) {
 		t.log.Warn(logged.GPUFault, logged.Reason(f.err))
-		f = first.fit(frame)
+		f = gpu.fit(frame)
 	}
 	return f
 }
 
 func (t *tracker) close() {
-	(<-t.first).close()
-	if t.spare != nil {
-		t.spare.close()
+	for _, f := range []*fitter{<-t.gpu, t.cpu} {
+		if f != nil {
+			f.close()
+		}
 	}
 }
 
 // fitter fits on a device of its own, which it opens when needed and closes after an error.
 type fitter struct {
-	open      func() (*device.Device, error)
+	kind      device.Kind
+	open      func(device.Kind) (*device.Device, error)
 	reference *volume.Volume
 
 	dev    *device.Device
@@ -124,7 +134,7 @@ func (f *fitter) fit(frame *volume.Volume) (result fitted) {
 }
 
 func (f *fitter) prepare() (err error) {
-	if f.dev, err = f.open(); err != nil {
+	if f.dev, err = f.open(f.kind); err != nil {
 		return err
 	}
 	image := f.dev.Upload(f.reference)

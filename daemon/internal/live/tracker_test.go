@@ -10,27 +10,31 @@ import (
 	"atlasd/device"
 )
 
+func withoutGPU(kind device.Kind) (*device.Device, error) {
+	if kind == device.GPU {
+		return nil, errors.New("no GPU today")
+	}
+	return device.Host(), nil
+}
+
 func TestCPUStepsInOnlyWhereAllowed(t *testing.T) {
-	broken := func() (*device.Device, error) { return nil, errors.New("no GPU today") }
-	for _, mayUseCPU := range []bool{false, true} {
-		tracker := newTracker(broken, mayUseCPU, phantom(0), zap.NewNop())
+	for _, kind := range []device.Kind{device.Auto, device.CPU, device.GPU} {
+		tracker := newTracker(kind, withoutGPU, phantom(0), zap.NewNop())
 		movement, err := tracker.track(phantom(12))
-		if found := err == nil && math.Abs(movement.ShiftMM[2]-1.5) < 0.2; found != mayUseCPU {
-			t.Errorf("with mayUseCPU %v: %+v, %v", mayUseCPU, movement, err)
+		if found := err == nil && math.Abs(movement.ShiftMM[2]-1.5) < 0.2; found != (kind != device.GPU) {
+			t.Errorf("on %s: %+v, %v", kind, movement, err)
 		}
 		tracker.close()
 	}
 }
 
 func TestVolumesDoNotWaitForAStuckGPU(t *testing.T) {
-	freed, opened := make(chan struct{}), 0
-	stuck := func() (*device.Device, error) {
-		if opened++; opened > 1 {
-			<-freed
-		}
-		return nil, errors.New("no GPU today")
-	}
-	tracker := newTracker(stuck, true, phantom(0), zap.NewNop())
+	tracker, freed := newTracker(device.Auto, withoutGPU, phantom(0), zap.NewNop()), make(chan struct{})
+	<-tracker.gpu
+	tracker.gpu <- &fitter{kind: device.GPU, open: func(kind device.Kind) (*device.Device, error) {
+		<-freed
+		return withoutGPU(kind)
+	}}
 	for index := 1; index <= 2; index++ {
 		if _, err := tracker.track(phantom(index)); err != nil {
 			t.Error(err)
