@@ -2,7 +2,6 @@ package atlas
 
 import (
 	"errors"
-	"maps"
 	"math"
 	"slices"
 
@@ -75,7 +74,7 @@ func FromPriors(name string, p *Priors) (*Atlas, error) {
 	}
 	grid := p.crop(brain.low, brain.high)
 	a := &Atlas{
-		Name: name, Priors: p, Regions: regionsOf(slices.Collect(maps.Keys(brain.labels)), p.Names),
+		Name: name, Priors: p, Regions: regionsOf(brain.labels, p.Names),
 		Template: p.expected(grid), Mask: volume.New(grid), Labels: volume.New(grid),
 		Likeliest: &Likeliest{Prior: volume.New(grid), Mean: volume.New(grid), Variance: volume.New(grid)},
 	}
@@ -120,18 +119,20 @@ func (a *Atlas) setVoxel(i int, list []Candidate, leastVariance float32) {
 // extent sums up the cells in which there may be brain.
 type extent struct {
 	low, high          [3]int
-	labels             map[int]bool
+	labels             []int
 	weight, brightness float64
 }
 
 func (p *Priors) survey() extent {
-	e := extent{low: p.Cells.Size, labels: map[int]bool{}}
+	e, seen := extent{low: p.Cells.Size}, make([]bool, gca.MaxLabel+1)
 	for at := range p.Cells.Places {
 		for _, c := range p.Cells.At(at[0], at[1], at[2]) {
 			if c.Label == 0 || c.Prior == 0 {
 				continue
 			}
-			e.labels[int(c.Label)] = true
+			if !seen[c.Label] {
+				seen[c.Label], e.labels = true, append(e.labels, int(c.Label))
+			}
 			e.weight, e.brightness = e.weight+float64(c.Prior), e.brightness+float64(c.Prior*c.Mean)
 			for axis, i := range at {
 				e.low[axis], e.high[axis] = min(e.low[axis], i), max(e.high[axis], i)

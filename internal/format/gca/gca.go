@@ -137,7 +137,9 @@ func Mix(list, more []Candidate, weight float32) []Candidate {
 		}
 		if i == len(list) {
 			list = append(list, c)
-		} else if old := &list[i]; c.Prior > 0 {
+		} else if old := &list[i]; c.Mean == old.Mean && c.Variance == old.Variance {
+			old.Prior += c.Prior // as in all of the empty background
+		} else if c.Prior > 0 {
 			old.Prior += c.Prior
 			share := c.Prior / old.Prior
 			old.Mean += share * (c.Mean - old.Mean)
