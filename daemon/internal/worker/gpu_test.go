@@ -37,6 +37,20 @@ func (f faulty) Alloc(bytes int) (cuda.Address, error) {
 	return f.Driver.Alloc(bytes)
 }
 
+func (f faulty) AllocPinned(bytes int) ([]byte, error) {
+	if err := f.fail("AllocPinned"); err != nil {
+		return nil, err
+	}
+	return f.Driver.AllocPinned(bytes)
+}
+
+func (f faulty) NewStream(priority int) (cuda.Handle, error) {
+	if err := f.fail("NewStream"); err != nil {
+		return 0, err
+	}
+	return f.Driver.NewStream(priority)
+}
+
 func (f faulty) LoadModule(ptx string) (cuda.Handle, error) {
 	if err := f.fail("LoadModule"); err != nil {
 		return 0, err
@@ -131,6 +145,19 @@ func TestJobIsFinishedOnTheCPUAfterAnyDriverCallFails(t *testing.T) {
 	r.job.Revision++
 	if got := must(r.obtain(t.Context(), r.job)); r.State().GPULost || r.engines.gpu == nil || got.Device != r.engines.gpu.device.Kind() {
 		t.Errorf("the GPU is not back in use: %+v", r.State())
+	}
+}
+
+func TestGPUThatFailsAtTheStartIsTakenUpLater(t *testing.T) {
+	for _, call := range []string{"NewStream", "AllocPinned"} {
+		r := newGPURig(t, device.Auto)
+		r.failing, r.engines.options.Device = call, device.Auto
+		if err := r.engines.start(t.Context()); err != nil || !r.State().GPULost {
+			t.Fatalf("%s: %v, %+v", call, err, r.State())
+		}
+		if r.mendGPU(); r.State().GPULost {
+			t.Errorf("%s: %+v", call, r.State())
+		}
 	}
 }
 
