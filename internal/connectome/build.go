@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"atlasd/internal/atomicfile"
@@ -69,6 +70,10 @@ func (j *job) build(in *input, dir string) (*Summary, error) {
 	seed, err := j.openSource(in, summary)
 	if err != nil {
 		return nil, err
+	}
+	weighted := j.Weighted && in.graph == nil || in.graph != nil && in.graph.Weights != nil
+	if blind := slices.DeleteFunc(slices.Clone(j.options().Measures), usesWeights); weighted && len(blind) > 0 {
+		j.warn("%v count edges alone, not their weights, and so does assortativity", blind)
 	}
 	for _, rule := range rules {
 		out := &output{job: j, in: in, seed: seed}

@@ -63,6 +63,10 @@ func DaemonSettings() Settings {
 	return s
 }
 
+func usesWeights(m network.Measure) bool {
+	return m != network.Clustering && m != network.LocalEfficiency && m != network.SmallWorld
+}
+
 func isSlow(m network.Measure) bool {
 	return m == network.Betweenness || m == network.LocalEfficiency || m == network.Refined || m == network.SmallWorld
 }

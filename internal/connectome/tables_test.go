@@ -272,6 +272,14 @@ func TestNamesThatLookAlikeArePointedOut(t *testing.T) {
 	}
 }
 
+func TestMeasuresThatIgnoreWeightsSaySo(t *testing.T) {
+	r := quickRequest(save(t, "a.edges", "0 1 0.5\n1 2 2\n"))
+	r.Measures = []network.Measure{network.Paths, network.Clustering}
+	if got := run(t, r); !strings.Contains(fmt.Sprint(got.Warnings), "[clustering] count edges alone") {
+		t.Error(got.Warnings)
+	}
+}
+
 func FuzzEdgeList(f *testing.F) {
 	for _, seed := range []string{"# nodes 4 edges 2\n0 1\n1 2\n", "from,to,weight\na,b,1\n", "1 2\n"} {
 		f.Add([]byte(seed))
