@@ -15,7 +15,7 @@ type cpuSteps struct {
 	planes []*planes // for each worker
 }
 
-func (c *cpuSteps) describe(s *scene, mask *device.Image) {
+func (c *cpuSteps) describe(s *scene, mask *device.Image, leastInMask float32) {
 	c.filter(s.Size, window, func(y, z int, out [3][]float32) {
 		template := stencil.Row(s.template, y, z)
 		moments(out[0], out[1], out[2], template, template, s.gain, s.gain)
@@ -24,7 +24,7 @@ func (c *cpuSteps) describe(s *scene, mask *device.Image) {
 		copy(stencil.Row(s.mean, y, z), in[0])
 		variance, weight := stencil.Row(s.variance, y, z), stencil.Row(s.weight, y, z)
 		for x, mean := range in[0] {
-			variance[x], weight[x] = max(in[1][x]-mean*mean, 0), min(max(2*(in[2][x]-leastInMask), 0), 1)
+			variance[x], weight[x] = max(in[1][x]-mean*mean, 0), min(max((in[2][x]-leastInMask)/(0.7*(1-leastInMask)), 0), 1)
 		}
 	})
 }

@@ -18,18 +18,14 @@ var (
 	smoothing = []float32{0.0366, 0.1113, 0.2167, 0.2708, 0.2167, 0.1113, 0.0366}
 )
 
-const (
-	// flatness is the product of two local variances below which a window counts as featureless.
-	flatness = 1e-9
-	// A window counts from this share inside the mask on, and in full half a window further in.
-	// Around a brain without its skull lies a dark rim, which would be drawn to the air around a scalp.
-	leastInMask = 0.3
-)
+// flatness is the product of two local variances below which a window counts as featureless.
+const flatness = 1e-9
 
 // steps are the operations that each device has its own code for.
 type steps interface {
-	// describe fills in the scene's weight, mean and variance.
-	describe(s *scene, mask *device.Image)
+	// describe fills in the scene's weight, mean and variance. The weight rises from 0 to 1
+	// as the share of a voxel's window that is in the mask rises from leastInMask, most of the way to 1.
+	describe(s *scene, mask *device.Image, leastInMask float32)
 	// correlate sets d.scalar to the local correlation, and d.vector to the factors of its derivative.
 	correlate(d *descent)
 	// differentiate turns those into d.scalar, the gain of the image terms for each unit of warped intensity.

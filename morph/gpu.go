@@ -40,8 +40,8 @@ func (g gpuSteps) filter(kernel string, size [3]int, taps []float32, args ...any
 	g.stream.Launch(kernels.Kernel(kernel), shape, append([]any{f}, args...)...)
 }
 
-func (g gpuSteps) describe(s *scene, mask *device.Image) {
-	g.filter("describe", s.Size, window, s.mean.Buffer(), s.variance.Buffer(), s.weight.Buffer(), s.template.Buffer(), mask.Buffer(), s.gain, float32(leastInMask))
+func (g gpuSteps) describe(s *scene, mask *device.Image, leastInMask float32) {
+	g.filter("describe", s.Size, window, s.mean.Buffer(), s.variance.Buffer(), s.weight.Buffer(), s.template.Buffer(), mask.Buffer(), s.gain, leastInMask)
 }
 
 func (g gpuSteps) correlate(d *descent) {

@@ -15,7 +15,7 @@ KERNEL void TILED describe(Filter f, Out mean, Out variance, Out weight, In imag
             return float3{value, value * value, mask[i]};
         },
         [=](int i, float3 local) {
-            mean[i] = local.x, variance[i] = fmaxf(local.y - local.x * local.x, 0), weight[i] = clamp(2 * (local.z - leastInMask), 0, 1);
+            mean[i] = local.x, variance[i] = fmaxf(local.y - local.x * local.x, 0), weight[i] = clamp((local.z - leastInMask) / (0.7f * (1 - leastInMask)), 0, 1);
         });
 }
 

@@ -78,9 +78,21 @@ func (m *Morpher) newScene(grid volume.Grid, place func(*volume.Volume) *device.
 	// A failure here is the device's, and shows again in the first descent.
 	inMask, _ := m.steps.tally(s.template, mask)
 	s.gain = inMask.gain()
-	m.steps.describe(s, mask)
+	m.steps.describe(s, mask, leastInMask(grid))
 	return s
 }
+
+// leastInMask keeps wide windows away from the brain's edge: they reach the scalp,
+// and the dark rim of a template without a skull would be drawn to the air beyond it.
+func leastInMask(grid volume.Grid) float32 {
+	if voxelMM(grid) > 1.5 {
+		return 0.6
+	}
+	return 0.3
+}
+
+// voxelMM returns the side of a cube with the volume of a voxel.
+func voxelMM(grid volume.Grid) float64 { return math.Cbrt(math.Abs(grid.WorldFromVoxel.Det())) }
 
 // isFinerThan reports whether some axis of the grid has detail that a level would alias.
 func isFinerThan(grid volume.Grid, spacingMM float64) bool {

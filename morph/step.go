@@ -48,8 +48,7 @@ const (
 // regulariserFor is stiffer on a coarse grid, where a wrong match does more harm.
 func regulariserFor(w Weights, grid volume.Grid) regulariser {
 	const diffusionAt1MM = 0.07
-	spacingMM := math.Cbrt(math.Abs(grid.WorldFromVoxel.Det()))
-	return regulariser{float32(min(diffusionAt1MM*w.Smoothness*math.Sqrt(spacingMM), mostDiffusion)), nearFold, float32(2 * w.Jacobian / nearFold)}
+	return regulariser{float32(min(diffusionAt1MM*w.Smoothness*math.Sqrt(voxelMM(grid)), mostDiffusion)), nearFold, float32(2 * w.Jacobian / nearFold)}
 }
 
 // unfold smooths the warp, which it takes over, wherever it is close to a fold.
