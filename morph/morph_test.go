@@ -23,7 +23,7 @@ import (
 func render(value func(geom.Vec) float64) *volume.Volume {
 	v := volume.New(volume.Grid{Size: [3]int{37, 34, 30}, WorldFromVoxel: geom.Translation(geom.Vec{36, -33, -29}).Mul(geom.Scaling(geom.Vec{-2, 2, 2}))})
 	for i := range v.Data {
-		v.Data[i] = float32(value(v.World(i%v.Size[0], i/v.Size[0]%v.Size[1], i/v.Size[0]/v.Size[1])))
+		v.Data[i] = float32(value(v.WorldAt(i)))
 	}
 	return v
 }

@@ -31,7 +31,7 @@ func scanMoved(head sample.Func, grid volume.Grid, shiftMM, turnDegrees geom.Vec
 	moved := geom.Translation(grid.Centre().Add(shiftMM)).Mul(geom.Rotation(turnDegrees.Scale(math.Pi / 180))).Mul(geom.Translation(grid.Centre().Scale(-1)))
 	frame, back := volume.New(grid), moved.Inverse()
 	for i := range frame.Data {
-		frame.Data[i] = head(back.Apply(grid.World(i%grid.Size[0], i/grid.Size[0]%grid.Size[1], i/grid.Size[0]/grid.Size[1])))
+		frame.Data[i] = head(back.Apply(grid.WorldAt(i)))
 	}
 	return frame, moved
 }

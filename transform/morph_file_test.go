@@ -19,7 +19,7 @@ import (
 
 func eachPoint(grid volume.Grid, visit func(index int, p geom.Vec)) {
 	for i := range grid.Len() {
-		visit(i, grid.World(i%grid.Size[0], i/grid.Size[0]%grid.Size[1], i/grid.Size[0]/grid.Size[1]))
+		visit(i, grid.WorldAt(i))
 	}
 }
 

@@ -21,7 +21,7 @@ func obliqueGrid(size [3]int, turn float64) volume.Grid {
 
 func eachVoxel(g volume.Grid, visit func(i int, p geom.Vec)) {
 	for i := range g.Len() {
-		visit(i, g.World(i%g.Size[0], i/g.Size[0]%g.Size[1], i/g.Size[0]/g.Size[1]))
+		visit(i, g.WorldAt(i))
 	}
 }
 

@@ -1,6 +1,8 @@
 package volume
 
-import "atlasd/geom"
+import (
+	"atlasd/geom"
+)
 
 // Grid places a box of voxels in the world. Whole voxel coordinates, counted
 // from 0, name voxel centres.
@@ -18,6 +20,12 @@ func (g Grid) Index(x, y, z int) int { return x + g.Size[0]*(y+g.Size[1]*z) }
 // World returns the centre of a voxel in RAS millimetres.
 func (g Grid) World(x, y, z int) geom.Vec {
 	return g.WorldFromVoxel.Apply(geom.Vec{float64(x), float64(y), float64(z)})
+}
+
+// WorldAt is [Grid.World] for the voxel with that [Grid.Index].
+func (g Grid) WorldAt(index int) geom.Vec {
+	row := index / g.Size[0]
+	return g.World(index%g.Size[0], row%g.Size[1], row/g.Size[1])
 }
 
 // VoxelFromWorld returns the inverse of WorldFromVoxel.

@@ -187,7 +187,7 @@ func TestOddVoxelsAndHeadersGiveWarnings(t *testing.T) {
 func painted(value func(p geom.Vec) float32) *volume.Volume {
 	v := phantom.Head(1)
 	for i := range v.Data {
-		v.Data[i] = value(v.World(i%v.Size[0], i/v.Size[0]%v.Size[1], i/v.Size[0]/v.Size[1]).Sub(v.Centre()))
+		v.Data[i] = value(v.WorldAt(i).Sub(v.Centre()))
 	}
 	return v
 }

@@ -41,7 +41,7 @@ func (n Nodes) Average(dst []float64, samples []float32) {
 func (n Nodes) Centres() []geom.Vec {
 	centres, counts := make([]geom.Vec, n.Len()), make([]float64, n.Len())
 	for i, node := range n.Of {
-		centres[node] = centres[node].Add(centreOf(n.Grid, n.Voxels[i]))
+		centres[node] = centres[node].Add(n.Grid.WorldAt(int(n.Voxels[i])))
 		counts[node]++
 	}
 	for node, count := range counts {
@@ -53,7 +53,7 @@ func (n Nodes) Centres() []geom.Vec {
 // Nearest returns the node that has the voxel nearest to a point, and the distance to that voxel.
 func (n Nodes) Nearest(p geom.Vec) (node int, mm float64) {
 	for i, voxel := range n.Voxels {
-		if d := centreOf(n.Grid, voxel).Sub(p).Norm(); i == 0 || d < mm {
+		if d := n.Grid.WorldAt(int(voxel)).Sub(p).Norm(); i == 0 || d < mm {
 			node, mm = int(n.Of[i]), d
 		}
 	}
@@ -108,7 +108,7 @@ func SignalCoverage(a *atlas.Atlas, frame *volume.Volume) Coverage {
 	brain := sample.Nearest(a.Mask)
 	var inBrain []float32
 	for voxel, value := range frame.Frame(0).Data {
-		if value > 0 && brain(centreOf(frame.Grid, int32(voxel))) > 0 {
+		if value > 0 && brain(frame.WorldAt(voxel)) > 0 {
 			inBrain = append(inBrain, value)
 		}
 	}
@@ -120,7 +120,7 @@ func SignalCoverage(a *atlas.Atlas, frame *volume.Volume) Coverage {
 
 // voxels returns the covered voxels whose centres pass a test.
 func (c Coverage) voxels(test func(geom.Vec) bool) []int32 {
-	return voxelsWhere(c.Grid, func(voxel int32) bool { return c.Has(voxel) && test(centreOf(c.Grid, voxel)) })
+	return voxelsWhere(c.Grid, func(voxel int32) bool { return c.Has(voxel) && test(c.Grid.WorldAt(int(voxel))) })
 }
 
 // AllNodes makes a node of each covered voxel.

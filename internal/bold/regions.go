@@ -23,7 +23,7 @@ func (c Coverage) RegionNodes() Nodes {
 	labelAt := sample.Nearest(c.Atlas.Labels)
 	labels, balance := make([]int32, c.Grid.Len()), map[int32]int{} // covered voxels less the others
 	for voxel := range int32(len(labels)) {
-		if label := int32(labelAt(centreOf(c.Grid, voxel))); c.Has(voxel) {
+		if label := int32(labelAt(c.Grid.WorldAt(int(voxel)))); c.Has(voxel) {
 			labels[voxel] = label
 			balance[label]++
 		} else {

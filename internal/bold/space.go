@@ -50,15 +50,10 @@ func placeVoxels(grid volume.Grid, place func(geom.Vec) geom.Vec) []geom.Vec {
 	points := make([]geom.Vec, grid.Len())
 	parallel.Ranges(len(points), func(lo, hi int) {
 		for voxel := lo; voxel < hi; voxel++ {
-			points[voxel] = place(centreOf(grid, int32(voxel)))
+			points[voxel] = place(grid.WorldAt(voxel))
 		}
 	})
 	return points
-}
-
-func centreOf(grid volume.Grid, voxel int32) geom.Vec {
-	row := int(voxel) / grid.Size[0]
-	return grid.World(int(voxel)%grid.Size[0], row%grid.Size[1], row/grid.Size[1])
 }
 
 // Sample gives a frame's values at some of the grid's voxels. One that has

@@ -29,14 +29,14 @@ func TestResamplingUndoesMotionAndPlacement(t *testing.T) {
 	for _, m := range movements {
 		gridFromFrame := m.FrameFromReference.Mul(referenceFromGrid).Inverse()
 		for voxel := range int32(scanner.Len()) {
-			run.Data = append(run.Data, float32(ramp(gridFromFrame.Apply(centreOf(scanner, voxel)))))
+			run.Data = append(run.Data, float32(ramp(gridFromFrame.Apply(scanner.WorldAt(int(voxel))))))
 		}
 	}
 
 	// The last of each row of this grid is beyond the scanner's.
 	grid := volume.Grid{Size: [3]int{2, 3, 3}, WorldFromVoxel: geom.Scaling(geom.Vec{50, 3, 3})}
 	for i, got := range RigidSpace(grid, referenceFromGrid).Resample(run, movements).Data {
-		want := ramp(centreOf(grid, int32(i%grid.Len()))) * float64(1-i%2)
+		want := ramp(grid.WorldAt(i%grid.Len())) * float64(1-i%2)
 		if math.Abs(float64(got)-want) > 1e-3 {
 			t.Errorf("value %d is %v, want %v", i, got, want)
 		}

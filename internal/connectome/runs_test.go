@@ -34,7 +34,7 @@ func cubeGrid(side int, mm float64) volume.Grid {
 func paint(grid volume.Grid, value func(geom.Vec) float64) *volume.Volume {
 	v := volume.New(grid)
 	for i := range v.Data {
-		v.Data[i] = float32(value(grid.World(i%grid.Size[0], i/grid.Size[0]%grid.Size[1], i/grid.Size[0]/grid.Size[1])))
+		v.Data[i] = float32(value(grid.WorldAt(i)))
 	}
 	return v
 }

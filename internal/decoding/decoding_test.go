@@ -183,7 +183,7 @@ func head(headFromScanner geom.Affine, seed uint64) *volume.Volume {
 	for t := range 16 {
 		spot := geom.Vec{float64(t/2%2*14 - 7), 10, 0}
 		for place := range grid.Len() {
-			p := headFromScanner.Apply(worldOf(grid, place)).Add(geom.Vec{0, float64(t) / 10, 0})
+			p := headFromScanner.Apply(grid.WorldAt(place)).Add(geom.Vec{0, float64(t) / 10, 0})
 			ball := 1 / (1 + math.Exp(geom.Vec{p[0], p[1] * 0.85, p[2] * 1.2}.Norm()/4-12))
 			lumps := 1000 + 300*math.Sin(p[0]/9+1)*math.Sin(p[1]/11) + 200*math.Sin(p[2]/8+p[0]/20)
 			run.Data = append(run.Data, float32(ball*lumps+60*math.Exp(-math.Pow(p.Sub(spot).Norm()/7, 2))+2*random.NormFloat64()))
@@ -196,7 +196,7 @@ func TestPredictAlignsANewRun(t *testing.T) {
 	f, first := newFolder(t), head(geom.Identity(), 1)
 	mask := volume.New(first.Grid)
 	for place := range mask.Data {
-		mask.Data[place] = float32(14 - worldOf(mask.Grid, place).Sub(geom.Vec{0, 10, 0}).Norm())
+		mask.Data[place] = float32(14 - mask.WorldAt(place).Sub(geom.Vec{0, 10, 0}).Norm())
 	}
 	labels := []string{f.text("labels.txt", strings.Repeat("left\nleft\nright\nright\n", 4))}
 	moved := f.image("moved.nii", head(geom.Translation(geom.Vec{14, -22, 9}).Mul(geom.Rotation(geom.Vec{0.1, 0, -0.08})), 2))

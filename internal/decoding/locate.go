@@ -42,7 +42,7 @@ func locate(dev *device.Device, reference *volume.Volume, mask decode.Mask, firs
 	}
 	covers, missing := sample.Covers(first.Grid), 0.0
 	for _, place := range mask.Voxels {
-		if !covers(runFromReference.Apply(worldOf(mask.Grid, int(place)))) {
+		if !covers(runFromReference.Apply(mask.WorldAt(int(place)))) {
 			missing += 1 / float64(len(mask.Voxels))
 		}
 	}
@@ -89,7 +89,7 @@ func matchWithin(reference, frame *volume.Volume, frameFromReference geom.Affine
 	var expected, found []float64
 	at, covers := sample.Linear(frame), sample.Covers(frame.Grid)
 	for place, value := range reference.Data {
-		if p := frameFromReference.Apply(worldOf(reference.Grid, place)); float64(value) > mean && covers(p) {
+		if p := frameFromReference.Apply(reference.WorldAt(place)); float64(value) > mean && covers(p) {
 			expected, found = append(expected, float64(value)), append(found, float64(at(p)))
 		}
 	}
@@ -103,12 +103,7 @@ func centreOfMass(v *volume.Volume) geom.Vec {
 	sum, mass := geom.Vec{}, math.SmallestNonzeroFloat32
 	for place, value := range v.Data {
 		weight := max(float64(value), 0)
-		sum, mass = sum.Add(worldOf(v.Grid, place).Scale(weight)), mass+weight
+		sum, mass = sum.Add(v.WorldAt(place).Scale(weight)), mass+weight
 	}
 	return sum.Scale(1 / mass)
-}
-
-func worldOf(grid volume.Grid, place int) geom.Vec {
-	row := place / grid.Size[0]
-	return grid.World(place%grid.Size[0], row%grid.Size[1], row/grid.Size[1])
 }

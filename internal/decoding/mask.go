@@ -47,7 +47,7 @@ func reordered(v *volume.Volume, grid volume.Grid) (*volume.Volume, error) {
 	out := &volume.Volume{Grid: grid, Data: make([]float32, len(v.Data)), FrameSeconds: v.FrameSeconds}
 	voxelFromWorld, covers := v.VoxelFromWorld(), sample.Covers(v.Grid)
 	for place := range grid.Len() {
-		point := worldOf(grid, place)
+		point := grid.WorldAt(place)
 		at := voxelFromWorld.Apply(point)
 		nearest := geom.Vec{math.Round(at[0]), math.Round(at[1]), math.Round(at[2])}
 		if !covers(point) || at.Sub(nearest).Norm() > toleranceVoxels {

@@ -87,7 +87,7 @@ func drawWeights(w io.Writer, model *decode.Model, weights *volume.Volume) error
 		frame := weights.Frame(class)
 		inMask := mask.Pick(nil, frame.Data)
 		highest := slices.Max(inMask)
-		peak := worldOf(mask.Grid, int(mask.Voxels[slices.Index(inMask, highest)]))
+		peak := mask.WorldAt(int(mask.Voxels[slices.Index(inMask, highest)]))
 		slices.Sort(inMask)
 		lowest := max(inMask[int((1-shownShare)*float64(len(inMask)))], math.SmallestNonzeroFloat32)
 		rows = append(rows, report.Figure{

@@ -17,7 +17,7 @@ func TestShrinkWidensABlobInPlace(t *testing.T) {
 		v := volume.New(volume.Grid{Size: [3]int{41, 30, 24}, WorldFromVoxel: geom.Rotation(geom.Vec{0.3, 0.2, 1}).Mul(geom.Scaling(geom.Vec{-1, 1.3, 1.7}))})
 		centre := v.Centre().Add(geom.Vec{1, -2, 0.5})
 		blob := func(g volume.Grid, i int, sigma float64) float64 {
-			distance := g.World(i%g.Size[0], i/g.Size[0]%g.Size[1], i/g.Size[0]/g.Size[1]).Sub(centre).Norm() / sigma
+			distance := g.WorldAt(i).Sub(centre).Norm() / sigma
 			return math.Exp(-distance*distance/2) * math.Pow(blobMM/sigma, 3)
 		}
 		for i := range v.Data {

@@ -60,7 +60,7 @@ func (a *Alignment) middle() geom.Vec {
 	mask, scanFromAtlas, scanned := a.Atlas.Mask, a.AtlasFromScan.Inverse(), sample.Covers(a.Scan.Grid)
 	sum, n := a.AtlasFromScan.Apply(a.Scan.Centre()), 1.0
 	for i := 0; i < mask.Len(); i += glance {
-		p := mask.World(i%mask.Size[0], i/mask.Size[0]%mask.Size[1], i/mask.Size[0]/mask.Size[1])
+		p := mask.WorldAt(i)
 		if mask.Data[i] != 0 && scanned(scanFromAtlas.Apply(p)) {
 			sum, n = sum.Add(p), n+1
 		}

@@ -57,7 +57,7 @@ func ApartMM(mask *volume.Volume, a, b func(geom.Vec) geom.Vec) float64 {
 	var sum, points float64
 	for i := 0; i < mask.Len(); i += every {
 		if mask.Data[i] > 0 {
-			p := mask.World(i%mask.Size[0], i/mask.Size[0]%mask.Size[1], i/mask.Size[0]/mask.Size[1])
+			p := mask.WorldAt(i)
 			sum, points = sum+a(p).Sub(b(p)).Norm(), points+1
 		}
 	}

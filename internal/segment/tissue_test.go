@@ -24,7 +24,7 @@ func cube(n int, spacingMM float64) volume.Grid {
 func draw(grid volume.Grid, at func(geom.Vec) float64) *volume.Volume {
 	v := volume.New(grid)
 	for i := range v.Data {
-		v.Data[i] = float32(at(grid.World(i%grid.Size[0], i/grid.Size[0]%grid.Size[1], i/grid.Size[0]/grid.Size[1])))
+		v.Data[i] = float32(at(grid.WorldAt(i)))
 	}
 	return v
 }

@@ -207,6 +207,6 @@ func (s *scanner) step(c client, indices ...int) (last line) {
 
 func eachVoxel(grid volume.Grid, visit func(voxel int, centre geom.Vec)) {
 	for voxel := range grid.Len() {
-		visit(voxel, grid.World(voxel%grid.Size[0], voxel/grid.Size[0]%grid.Size[1], voxel/grid.Size[0]/grid.Size[1]))
+		visit(voxel, grid.WorldAt(voxel))
 	}
 }

@@ -32,7 +32,7 @@ func Compare(got, want *volume.Volume) error {
 	}
 	gotFromWorld := got.VoxelFromWorld()
 	for i := range want.Len() {
-		place := want.World(i%want.Size[0], i/want.Size[0]%want.Size[1], i/want.Size[0]/want.Size[1])
+		place := want.WorldAt(i)
 		var voxel [3]int
 		for axis, at := range gotFromWorld.Apply(place) {
 			voxel[axis] = max(0, min(int(math.Round(at)), got.Size[axis]-1))
