@@ -3,7 +3,6 @@ package atlas
 import (
 	"fmt"
 	"maps"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -203,7 +202,7 @@ func millilitres(image *volume.Volume) float64 {
 			count++
 		}
 	}
-	return float64(count) * math.Abs(image.WorldFromVoxel.Det()) / 1000
+	return float64(count) * image.VoxelMM3() / 1000
 }
 
 func (a *Atlas) nameRegions(path string) (err error) {

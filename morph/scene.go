@@ -92,7 +92,7 @@ func leastInMask(grid volume.Grid) float32 {
 }
 
 // voxelMM returns the side of a cube with the volume of a voxel.
-func voxelMM(grid volume.Grid) float64 { return math.Cbrt(math.Abs(grid.WorldFromVoxel.Det())) }
+func voxelMM(grid volume.Grid) float64 { return math.Cbrt(grid.VoxelMM3()) }
 
 // isFinerThan reports whether some axis of the grid has detail that a level would alias.
 func isFinerThan(grid volume.Grid, spacingMM float64) bool {

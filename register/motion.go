@@ -77,7 +77,7 @@ func NewMotion(reference *device.Image) (*Motion, error) {
 	if slices.Min(voxels.Data) == slices.Max(voxels.Data) {
 		return nil, ErrEmpty
 	}
-	voxelMM := math.Cbrt(math.Abs(reference.WorldFromVoxel.Det()))
+	voxelMM := math.Cbrt(reference.VoxelMM3())
 	m := &Motion{centre: reference.Centre()}
 	for _, level := range []motionLevel{
 		{sigmaMM: max(voxelMM, 7), toleranceMM: 0.1, points: 1 << 13},

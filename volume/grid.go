@@ -1,6 +1,8 @@
 package volume
 
 import (
+	"math"
+
 	"atlasd/geom"
 )
 
@@ -36,6 +38,9 @@ func (g Grid) SpacingMM() geom.Vec {
 	m := g.WorldFromVoxel
 	return geom.Vec{m.Column(0).Norm(), m.Column(1).Norm(), m.Column(2).Norm()}
 }
+
+// VoxelMM3 returns the volume of a voxel.
+func (g Grid) VoxelMM3() float64 { return math.Abs(g.WorldFromVoxel.Det()) }
 
 // Centre returns the middle of the grid in RAS millimetres.
 func (g Grid) Centre() geom.Vec {

@@ -1,7 +1,6 @@
 package bold
 
 import (
-	"math"
 	"slices"
 
 	"atlasd/atlas"
@@ -151,6 +150,6 @@ func isGrey(a *atlas.Atlas) func(geom.Vec) bool {
 func (c Coverage) GreyShare() float64 {
 	const stepMM = 5
 	whole := Coverage{c.Atlas, Grid(c.Atlas, stepMM), func(int32) bool { return true }}
-	covered := float64(c.GreyNodes().Len()) * math.Abs(c.Grid.WorldFromVoxel.Det())
+	covered := float64(c.GreyNodes().Len()) * c.Grid.VoxelMM3()
 	return min(covered/float64(max(whole.GreyNodes().Len(), 1)*stepMM*stepMM*stepMM), 1)
 }

@@ -78,7 +78,7 @@ func (j *job) rawRun(run *volume.Volume, fit *pipeline.Alignment) (cleanRun, err
 // voxelMMFor keeps a coarse run from being cut into nodes that are copies of each other.
 func (j *job) voxelMMFor(run *volume.Volume) float64 {
 	const finest = 0.4 // of the run's own voxels
-	own := math.Round(math.Cbrt(math.Abs(run.WorldFromVoxel.Det())))
+	own := math.Round(math.Cbrt(run.VoxelMM3()))
 	if j.Nodes == Regions || j.VoxelMM >= finest*own {
 		return j.VoxelMM
 	}

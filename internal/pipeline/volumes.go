@@ -18,7 +18,7 @@ type Volumes struct {
 }
 
 func cubicMM(voxels float64, grid volume.Grid) float64 {
-	return math.Round(10*voxels*math.Abs(grid.WorldFromVoxel.Det())) / 10
+	return math.Round(10*voxels*grid.VoxelMM3()) / 10
 }
 
 // totalMM3 returns the size of what a mask or a map of fractions shows, or 0 for nil.

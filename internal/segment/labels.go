@@ -94,7 +94,7 @@ func fitAppearance(a *atlas.Atlas, scan *volume.Volume, al Alignment) (*appearan
 
 func observeCandidates(a *atlas.Atlas, scan *volume.Volume, al Alignment) ([]observation, [][]atlas.Candidate) {
 	const apartMM = 3
-	stride := max(1, int(math.Round(apartMM/math.Cbrt(math.Abs(scan.WorldFromVoxel.Det())))))
+	stride := max(1, int(math.Round(apartMM/math.Cbrt(scan.VoxelMM3()))))
 	observations, lists := make([][]observation, scan.Size[2]), make([][][]atlas.Candidate, scan.Size[2])
 	al.eachSpan(scan.Grid, a.Grid(), a.Priors.CellGrid(), stride, func(z int) func(span) {
 		var list []atlas.Candidate
