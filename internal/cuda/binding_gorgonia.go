@@ -134,10 +134,6 @@ func (d *gorgoniaDriver) Download(dst []byte, src Address, stream Handle) error 
 	return explain("cuMemcpyDtoHAsync", cu.MemcpyDtoHAsync(unsafe.Pointer(&dst[0]), cu.DevicePtr(src), int64(len(dst)), as[cu.Stream](stream)))
 }
 
-func (d *gorgoniaDriver) Copy(dst, src Address, bytes int, stream Handle) error {
-	return explain("cuMemcpyDtoDAsync", cu.MemcpyDtoDAsync(cu.DevicePtr(dst), cu.DevicePtr(src), int64(bytes), as[cu.Stream](stream)))
-}
-
 func (d *gorgoniaDriver) Zero(dst Address, bytes int, stream Handle) error {
 	return explain("cuMemsetD8Async", cu.MemsetD8Async(cu.DevicePtr(dst), 0, int64(bytes), as[cu.Stream](stream)))
 }

@@ -175,10 +175,6 @@ func (d *puregoDriver) Download(dst []byte, src Address, stream Handle) error {
 	return d.call("cuMemcpyDtoHAsync_v2", uintptr(unsafe.Pointer(&dst[0])), uintptr(src), uintptr(len(dst)), uintptr(stream))
 }
 
-func (d *puregoDriver) Copy(dst, src Address, bytes int, stream Handle) error {
-	return d.call("cuMemcpyDtoDAsync_v2", uintptr(dst), uintptr(src), uintptr(bytes), uintptr(stream))
-}
-
 func (d *puregoDriver) Zero(dst Address, bytes int, stream Handle) error {
 	return d.call("cuMemsetD8Async", uintptr(dst), 0, uintptr(bytes), uintptr(stream))
 }

@@ -100,13 +100,6 @@ func (b Buffer[T]) Zero() {
 	}
 }
 
-// CopyFrom queues a copy of src to the start of b.
-func (b Buffer[T]) CopyFrom(src Buffer[T]) {
-	if s, dst := b.stream, b.Slice(0, src.length); dst.length > 0 {
-		s.do(func() error { return s.driver.Copy(dst.address, src.address, dst.bytes(), s.handle) })
-	}
-}
-
 // Upload queues a copy of src to the start of b. src may be changed as soon as it returns.
 func (b Buffer[T]) Upload(src []T) {
 	dst := b.Slice(0, len(src))

@@ -50,7 +50,6 @@ type Driver interface {
 	Synchronize(stream Handle) error
 	Upload(dst Address, src []byte, stream Handle) error
 	Download(dst []byte, src Address, stream Handle) error
-	Copy(dst, src Address, bytes int, stream Handle) error
 	Zero(dst Address, bytes int, stream Handle) error
 
 	LoadModule(ptx string) (Handle, error)

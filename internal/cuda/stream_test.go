@@ -33,8 +33,7 @@ func TestCopiesLargerThanTheStagingMemory(t *testing.T) {
 		}
 		arena := stream.NewArena()
 		defer arena.Free()
-		copied := cuda.Alloc[uint64](arena, len(want))
-		copied.CopyFrom(cuda.From(arena, want))
+		copied := cuda.From(arena, want)
 		copied.Slice(5, 9).Zero()
 		clear(want[5:9])
 		if got, err := copied.Read(); err != nil || !slices.Equal(got, want) {
@@ -97,7 +96,7 @@ func TestAnyFailureIsReportedAndLeaksNothing(t *testing.T) {
 		if err == nil {
 			arena := stream.NewArena()
 			stream.AvailableBytes()
-			cuda.Alloc[int32](arena, 4).CopyFrom(cuda.Zeros[int32](arena, 4))
+			cuda.Zeros[int32](arena, 4)
 			arena.Free()
 			err = errors.Join(stream.Probe(), stream.Close())
 		}

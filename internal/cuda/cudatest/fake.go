@@ -15,7 +15,7 @@ import (
 // apart from those that release something.
 var Calls = []string{
 	"Bind", "FreeBytes", "Alloc", "AllocPinned", "NewStream", "Synchronize", "Upload", "Download",
-	"Copy", "Zero", "LoadModule", "Function", "AllowSharedBytes", "Launch",
+	"Zero", "LoadModule", "Function", "AllowSharedBytes", "Launch",
 }
 
 // ErrInjected is the failure that [Driver.FailAt] causes.
@@ -183,13 +183,6 @@ func (d *Driver) Upload(dst cuda.Address, src []byte, _ cuda.Handle) error {
 func (d *Driver) Download(dst []byte, src cuda.Address, _ cuda.Handle) error {
 	return d.call("Download", func() error {
 		copy(dst, d.at(src, len(dst)))
-		return nil
-	})
-}
-
-func (d *Driver) Copy(dst, src cuda.Address, bytes int, _ cuda.Handle) error {
-	return d.call("Copy", func() error {
-		copy(d.at(dst, bytes), d.at(src, bytes))
 		return nil
 	})
 }
