@@ -60,9 +60,6 @@ func newOutput(job Job, readTime time.Duration) *Output {
 	return &Output{job: job, writer: resultdir.NewWriter(job.Dir), result: result}
 }
 
-// Alignment returns how the scan was aligned, or nil after [Refuse].
-func (o *Output) Alignment() *Alignment { return o.alignment }
-
 // Compute does all of a job that needs the device, and writes targets.json on the way.
 // A scan that does not fit gets a verdict, not an error.
 func (e *Engine) Compute(ctx context.Context, scan *Scan, job Job) (*Output, error) {

@@ -216,7 +216,7 @@ func TestAFolderGivesItsAlignmentBack(t *testing.T) {
 	output := must(e.Compute(t.Context(), headScan(1), job))(t)
 	must(output.Write(t.Context()))(t)
 	opened := must(e.Open(job.Dir))(t)
-	if mm := score.ApartMM(phantom.Atlas().Mask, opened.ScanPoints(), output.Alignment().ScanPoints()); mm > 1e-3 || opened.Scan.Grid != output.Alignment().Scan.Grid {
+	if mm := score.ApartMM(phantom.Atlas().Mask, opened.ScanPoints(), output.alignment.ScanPoints()); mm > 1e-3 || opened.Scan.Grid != output.alignment.Scan.Grid {
 		t.Errorf("%v mm apart", mm)
 	}
 
