@@ -69,14 +69,12 @@ func readImageHeader(path string) (header volume.Header, need int64, err error) 
 // startsUnfilled reports whether a bad header may be one that has not been written yet.
 func startsUnfilled(path string) bool {
 	start, _ := readStart(path)
-	if !isGzip(start) {
+	if !gz.Detect(start) {
 		return isUnwritten(start)
 	}
 	stored, _ := skim(path, 0)
 	return stored.condition != whole && checkGzip(path, 0) != nil // an image of zeros compresses to zeros
 }
-
-func isGzip(start []byte) bool { return len(start) >= 2 && start[0] == 0x1F && start[1] == 0x8B }
 
 // storedBytes is what a file's bytes show without being decoded.
 type storedBytes struct {
@@ -97,7 +95,7 @@ func skim(path string, need int64) (storedBytes, error) {
 	}
 	var magic [2]byte
 	n, _ := file.ReadAt(magic[:], 0) // the copy below reports any error
-	zipped := isGzip(magic[:n])
+	zipped := gz.Detect(magic[:n])
 	if !zipped && info.Size() < need {
 		return storedBytes{}, tooShort(need)
 	}

@@ -3,6 +3,7 @@ package gz
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -18,6 +19,9 @@ const (
 	bestRatio  = 1032 // the most that deflate can shrink anything
 	bufferSize = 64 << 10
 )
+
+// Detect reports whether a file that starts with these bytes is in gzip.
+func Detect(start []byte) bool { return bytes.HasPrefix(start, []byte(magic)) }
 
 // Reader yields the content of a file, inflated if it is in gzip.
 type Reader struct {
@@ -38,7 +42,7 @@ func NewReader(file io.Reader, size int64) (*Reader, error) {
 	if err != nil && err != io.EOF {
 		return nil, err
 	}
-	if string(start) != magic {
+	if !Detect(start) {
 		return &Reader{Reader: source, Most: size}, nil
 	}
 	stream := &members{source: source}
@@ -78,7 +82,7 @@ type members struct {
 }
 
 func (m *members) next() error {
-	if start, _ := m.source.Peek(len(magic)); string(start) != magic {
+	if start, _ := m.source.Peek(len(magic)); !Detect(start) {
 		return io.EOF
 	}
 	err := m.member.Reset(m.source)
