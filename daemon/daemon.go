@@ -21,6 +21,7 @@ import (
 	"atlasd/daemon/internal/monitor"
 	"atlasd/daemon/internal/queue"
 	"atlasd/daemon/internal/watch"
+	"atlasd/internal/pipeline"
 )
 
 // service is a running daemon.
@@ -41,7 +42,7 @@ type service struct {
 // run with the same state folder. It sets the process's umask and its collector's pace.
 func Run(ctx context.Context, config Config, hooks Hooks) error {
 	return runProcess(config, hooks, func(p *process) error {
-		s := &service{process: p, monitor: monitor.New(version()), arriving: map[string]*arrival{}}
+		s := &service{process: p, monitor: monitor.New(pipeline.Version()), arriving: map[string]*arrival{}}
 		p.log = s.monitor.CountTroubles(p.log)
 		if err := p.config.checkForDaemon(); err != nil {
 			return err

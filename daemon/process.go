@@ -21,6 +21,7 @@ import (
 	"atlasd/daemon/internal/job"
 	"atlasd/daemon/internal/queue"
 	"atlasd/daemon/internal/worker"
+	"atlasd/internal/pipeline"
 	"atlasd/internal/target"
 )
 
@@ -130,7 +131,7 @@ const tickInterval = time.Second
 // attend tells systemd that the process is ready, and looks after it until the context ends.
 func (p *process) attend(ctx context.Context, url string, d duties) {
 	state := p.worker.State()
-	p.log.Info(event.Started, zap.String("version", version()), zap.String("url", url), zap.String("worker", state.Name),
+	p.log.Info(event.Started, zap.String("version", pipeline.Version()), zap.String("url", url), zap.String("worker", state.Name),
 		zap.String("device", string(state.Device)), zap.String("hardware", state.Hardware), zap.String("atlas", p.atlas.Name))
 	systemd.SdNotify(false, systemd.SdNotifyReady)
 	defer systemd.SdNotify(false, systemd.SdNotifyStopping)
@@ -183,11 +184,4 @@ func (p *process) reload(d duties) {
 	d.reload(config)
 	p.log.Info(event.SettingsReloaded, zap.Int("folders", len(config.Watch)), zap.Int("targets", len(settings.Targets)),
 		zap.Strings("needs_restart", ignored))
-}
-
-func version() string {
-	if build, ok := debug.ReadBuildInfo(); ok {
-		return build.Main.Version
-	}
-	return "unknown"
 }

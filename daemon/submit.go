@@ -17,6 +17,7 @@ import (
 	"atlasd/daemon/internal/event"
 	"atlasd/daemon/internal/group"
 	"atlasd/daemon/internal/job"
+	"atlasd/internal/pipeline"
 )
 
 // Submission is a group's scans, and where their results go.
@@ -133,5 +134,5 @@ func (t *tally) write(out string) (*Group, error) {
 	if !slices.ContainsFunc(members, func(m group.Member) bool { return m.Failure == "" }) {
 		return nil, fmt.Errorf("no scan was taken on: %s (see inputs and outputs under [submit] in the settings)", members[0].Failure)
 	}
-	return group.Write(out, members, version())
+	return group.Write(out, members, pipeline.Version())
 }

@@ -56,7 +56,7 @@ func newOutput(job Job, readTime time.Duration) *Output {
 	if job.Started.IsZero() {
 		job.Started = time.Now().Add(-readTime)
 	}
-	result := Result{Judgement: verdict.New(), Warnings: []string{}, Device: device.CPU, Version: version(), Origin: job.Origin}
+	result := Result{Judgement: verdict.New(), Warnings: []string{}, Device: device.CPU, Version: Version(), Origin: job.Origin}
 	return &Output{job: job, writer: resultdir.NewWriter(job.Dir), result: result}
 }
 

@@ -129,9 +129,10 @@ func (r *Result) record(e *Engine, scan *Scan, f *fit, opts Options) {
 	r.TimingsMS.Read.add(scan.ReadTime)
 }
 
-func version() string {
+// Version names this build, as results and logs record it.
+func Version() string {
 	if build, ok := debug.ReadBuildInfo(); ok {
 		return build.Main.Version
 	}
-	return ""
+	return "unknown"
 }
