@@ -39,11 +39,6 @@ var types = map[int32]raster.Type{0: raster.Uint8, 1: raster.Int32, 3: raster.Fl
 // Detect reports whether a file that starts with these four bytes is an MGH image.
 func Detect(start []byte) bool { return binary.BigEndian.Uint32(start)&^0xf00 == 1 }
 
-// Holds reports whether every version of FreeSurfer reads a stored type.
-func Holds(t raster.Type) bool {
-	return t == raster.Uint8 || t == raster.Int16 || t == raster.Int32 || t == raster.Float32
-}
-
 // ReadHeader reads a header that passed [Detect], and leaves r at the voxels.
 func ReadHeader(r io.Reader) (*raster.Header, error) {
 	var stored header
@@ -76,7 +71,8 @@ func ParseTail(tail []byte) (frameSeconds float64, tags []byte) {
 	return frameSeconds, tail[min(len(tail), scanSize):]
 }
 
-// WriteHeader writes a header whose type passes [Holds].
+// WriteHeader writes a header for voxels of uint8, int16, int32 or float32,
+// which every version of FreeSurfer reads.
 func WriteHeader(w io.Writer, h *raster.Header) error {
 	stored := header{Version: 1, Dims: DimsOf(h.Size), Frames: int32(h.Frames), Oriented: 1, Geometry: GeometryOf[float32](h.Grid)}
 	if h.Intent == IntentWarp || h.Intent == IntentInverseWarp {
