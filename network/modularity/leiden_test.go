@@ -30,7 +30,7 @@ func TestRestlessNodesAreThoseThatCanRaiseQ(t *testing.T) {
 	eachSweeper(t, func(t *testing.T, g *graph.Graph, l level) {
 		p := method(LeadingEigenvector).run(t, device.Host(), g, Options{})
 		p.Module[3], p.Module[200] = 0, 1
-		before, restless := Q(g, p.Module), l.restless(newLeiden(l, 0).newMover(l, p.Module))
+		before, restless := qOf(g, p.Module), l.restless(newLeiden(l, 0).newMover(l, p.Module))
 		for v, own := range p.Module {
 			options, gains := []int32{int32(p.Modules)}, false // a module of its own, and those of its neighbours
 			for _, w := range g.Row(v) {
@@ -38,7 +38,7 @@ func TestRestlessNodesAreThoseThatCanRaiseQ(t *testing.T) {
 			}
 			slices.Sort(options)
 			for _, p.Module[v] = range slices.Compact(options) {
-				gains = gains || Q(g, p.Module) > before+1e-12
+				gains = gains || qOf(g, p.Module) > before+1e-12
 			}
 			if p.Module[v] = own; restless[v] != gains {
 				t.Fatalf("node %d: restless is %v", v, restless[v])
@@ -59,8 +59,8 @@ func TestPartsAreConnectedAndStayInTheirModules(t *testing.T) {
 			}
 		}
 		parts := renumber(part)
-		if pieces := piecesOf(g, part); pieces != parts || parts > g.Nodes()/2 || Q(g, module) < 0.3 {
-			t.Errorf("%d parts in %d pieces, in modules with a Q of %v", parts, pieces, Q(g, module))
+		if pieces := piecesOf(g, part); pieces != parts || parts > g.Nodes()/2 || qOf(g, module) < 0.3 {
+			t.Errorf("%d parts in %d pieces, in modules with a Q of %v", parts, pieces, qOf(g, module))
 		}
 	})
 }

@@ -42,9 +42,9 @@ const (
 	gpuEdges = 1 << 14
 )
 
-// Q returns the modularity of a division, or 0 if the graph has no edges.
+// qOf returns the modularity of a division, or 0 if the graph has no edges.
 // Modules are numbered from 0 and below the number of nodes.
-func Q(g *graph.Graph, module []int32) float64 {
+func qOf(g *graph.Graph, module []int32) float64 {
 	if g.Edges() == 0 {
 		return 0
 	}
@@ -149,7 +149,7 @@ func newPartition(g *graph.Graph, module []int32) Partition {
 	for v, m := range module {
 		module[v] = number[m]
 	}
-	return Partition{module, count, Q(g, module)}
+	return Partition{module, count, qOf(g, module)}
 }
 
 // renumber numbers labels, which are below their count, in the

@@ -87,7 +87,7 @@ func TestQMatchesGonum(t *testing.T) {
 		for e := range g.All() {
 			copied.SetWeightedEdge(simple.WeightedEdge{F: simple.Node(e.U), T: simple.Node(e.V), W: float64(e.Weight)})
 		}
-		if got, want := Q(g, module), community.Q(copied, members, 1); !(math.Abs(got-want) < 1e-14) {
+		if got, want := qOf(g, module), community.Q(copied, members, 1); !(math.Abs(got-want) < 1e-14) {
 			t.Errorf("got %v, want %v", got, want)
 		}
 	}
@@ -232,17 +232,17 @@ func TestRefinementTakesTheBestMove(t *testing.T) {
 	}
 	p, moved := b.newPass(byStrength), map[int]bool{}
 	for range blockNodes {
-		before, most := Q(g, side), math.Inf(-1)
+		before, most := qOf(g, side), math.Inf(-1)
 		for v := range side {
 			if side[v] ^= 1; !moved[v] {
-				most = max(most, Q(g, side)-before)
+				most = max(most, qOf(g, side)-before)
 			}
 			side[v] ^= 1
 		}
 		v, gain := p.bestMove()
 		p.try(v)
 		side[v], moved[int(v)] = side[v]^1, true
-		if claimed, real := 2*gain/b.total, Q(g, side)-before; math.Abs(claimed-most) > 1e-14 || math.Abs(real-most) > 1e-14 {
+		if claimed, real := 2*gain/b.total, qOf(g, side)-before; math.Abs(claimed-most) > 1e-14 || math.Abs(real-most) > 1e-14 {
 			t.Fatalf("move %d claims %v and gains %v, but the best gains %v", len(moved), claimed, real, most)
 		}
 	}
