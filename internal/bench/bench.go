@@ -73,7 +73,7 @@ func Run(ctx context.Context, dev *device.Device, names []string, opts Options) 
 	}
 	b.report.PeakHostMB = peakHostBytes() / 1e6
 	if stream := dev.Stream(); stream != nil {
-		b.report.PeakGPUMB = stream.Usage().PeakBytes / 1e6
+		b.report.PeakGPUMB = stream.PeakBytes() / 1e6
 	}
 	return &b.report, nil
 }

@@ -18,20 +18,13 @@ type block struct {
 // pool keeps freed blocks, so that a warm stream asks the driver for nothing.
 // Work on a stream runs in order, which makes it safe to hand a block out again at once.
 type pool struct {
-	idle        []block // oldest first
-	lent        map[Address]int
-	held, peak  int // bytes
-	allocations int
+	idle       []block // oldest first
+	lent       map[Address]int
+	held, peak int // bytes
 }
 
-// Usage is the GPU memory that a stream has taken from the driver.
-type Usage struct {
-	HeldBytes, PeakBytes int
-	Allocations          int // calls to the driver so far
-}
-
-// Usage reports the memory of the stream's pool.
-func (s *Stream) Usage() Usage { return Usage{s.pool.held, s.pool.peak, s.pool.allocations} }
+// PeakBytes returns the most GPU memory that the stream has held at once.
+func (s *Stream) PeakBytes() int { return s.pool.peak }
 
 // AvailableBytes returns how much more the stream could allocate, or 0 after a failure.
 func (s *Stream) AvailableBytes() int {
@@ -98,7 +91,6 @@ func (p *pool) grow(driver Driver, bytes int) (Address, error) {
 	p.lent[address] = bytes
 	p.held += bytes
 	p.peak = max(p.peak, p.held)
-	p.allocations++
 	return address, nil
 }
 
