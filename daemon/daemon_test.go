@@ -65,6 +65,19 @@ func TestScansBecomeResultsOnceAndNamesStayOutOfSight(t *testing.T) {
 	}
 }
 
+func TestFileThatIsReplacedBecomesTheNewestScan(t *testing.T) {
+	s := newSite(t)
+	s.start(Run)
+	s.await(event.FolderAvailable, 1)
+	for n, name := range []string{"first", "second", "first"} {
+		s.drop(name+".nii.gz", phantom.TinyHead(uint64(1+n)))
+		s.await(event.JobDone, 1+n)
+	}
+	if _, page := s.get("/api/scans"); strings.Index(page, `"title":"first"`) > strings.Index(page, `"title":"second"`) {
+		t.Error("the page stays on an older scan")
+	}
+}
+
 func TestOtherContrastGoesThroughItsOwnT1WhicheverComesFirst(t *testing.T) {
 	s := newSite(t)
 	s.start(Run)

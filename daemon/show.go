@@ -40,6 +40,11 @@ func (s *service) show(j job.Job, news job.News) {
 		switch news.Event {
 		case event.JobQueued:
 			c.Stage, c.Verdict, c.Reasons, c.Targets = console.Waiting, "", nonEmpty(news.Reason), nil
+			// New content under an old name is a new scan, which the page must follow.
+			// A series keeps its start, since that decides whose numbers are withdrawn.
+			if j.Revision > 1 && c.Frame == "" {
+				c.Started = cmp.Or(c.Arrived, c.Started)
+			}
 		case event.JobStarted:
 			c.Stage = console.Working
 		case event.JobTargets:
