@@ -26,3 +26,9 @@ func TestWrongUsageExitsWithTwo(t *testing.T) {
 		}
 	}
 }
+
+func TestVersionIsPrinted(t *testing.T) {
+	if got := atlasd(t, "--version"); got.status != exitDone || !strings.HasPrefix(got.stdout, "atlasd version ") {
+		t.Errorf("%+v", got)
+	}
+}

@@ -1,6 +1,10 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
+
+	"atlasd/internal/pipeline"
+)
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
@@ -11,6 +15,7 @@ and turns fMRI into brain networks and decoded states.
 It is research software, not a medical device.
 
 Exit status: 0 done, 1 failed, 2 wrong usage, 3 finished with a verdict other than ok.`,
+		Version:       pipeline.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
