@@ -105,6 +105,7 @@ func recordUnreadable(cmd *cobra.Command, job pipeline.Job, path string, cause e
 	}
 	result, err := pipeline.Refuse(job, verdict.Failed, format.WithoutPath(cause).Error()).Write(cmd.Context())
 	if err == nil {
+		warnSetAside(cmd, job.Dir)
 		err = printResult(cmd, result, func(io.Writer) {})
 	}
 	return errors.Join(format.InFile(path, cause), err)
@@ -149,6 +150,7 @@ func (f *alignFlags) loadReference() (newEngine func(*device.Device) *pipeline.E
 }
 
 func printAlignment(cmd *cobra.Command, result *pipeline.Result, dir string) error {
+	warnSetAside(cmd, dir)
 	for _, warning := range result.Warnings {
 		warn(cmd, "%s", warning)
 	}

@@ -101,6 +101,7 @@ func (opts *atlasBuildOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	warnSetAside(cmd, opts.out)
 	result := atlasBuildResult{judgement, opts.out, len(examples), len(trained.Regions)}
 	return printJudged(cmd, result, judgement, func(w io.Writer) {
 		fmt.Fprintf(w, "Wrote %s (scans: %d, labels: %d)\n", result.Atlas, result.Scans, result.Labels)

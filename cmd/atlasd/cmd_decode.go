@@ -156,6 +156,7 @@ func newValidateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		warnSetAside(cmd, out)
 		return printDecoding(cmd, report, report.Notes, func(w io.Writer) { printValidation(w, report.Validation, out) })
 	})
 	cmd.Flags().StringVar(&out, "out", "", "the `DIR` for the confusion matrix and the weight map")

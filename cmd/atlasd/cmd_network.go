@@ -140,6 +140,7 @@ func (o *networkOptions) run(cmd *cobra.Command, inputs []string) error {
 	if err != nil {
 		return err
 	}
+	warnSetAside(cmd, o.out)
 	printed := struct {
 		verdict.Judgement
 		Device    device.Kind        `json:"device"`

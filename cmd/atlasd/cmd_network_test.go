@@ -54,3 +54,15 @@ func TestNetworkNamesWhatIsWrongWithItsFlags(t *testing.T) {
 		}
 	}
 }
+
+func TestNetworkLosesNoFileOfTheUsers(t *testing.T) {
+	input := twoTriangles(t)
+	dir := filepath.Dir(input)
+	if got := atlasd(t, "network", input, "--out", dir); got.status != exitFailed || !strings.Contains(got.stderr, "its own input") {
+		t.Errorf("into the input's folder: %+v", got)
+	}
+	got := atlasd(t, "network", twoTriangles(t), "--out", dir, "--measures", "none")
+	if _, err := os.Stat(input + ".~1~"); err != nil || got.status != exitDone || !strings.Contains(got.stderr, input+".~1~") {
+		t.Errorf("into a folder with another graph: %v, %+v", err, got)
+	}
+}

@@ -3,6 +3,10 @@ package main
 import (
 	"os"
 	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"atlasd/internal/resultdir"
 )
 
 // checkOutput makes the folder of a file that is to be written, so that long work
@@ -24,4 +28,15 @@ func checkOutput(path string, inputs ...string) error {
 		}
 	}
 	return nil
+}
+
+// warnSetAside names the user's files that made way for the result just written to dir.
+func warnSetAside(cmd *cobra.Command, dir string) {
+	var written resultdir.Header
+	if dir == "" || resultdir.Read(dir, &written) != nil {
+		return
+	}
+	for _, name := range written.SetAside {
+		warn(cmd, "a file that had the name of one of the result's is now %s", filepath.Join(dir, name))
+	}
 }

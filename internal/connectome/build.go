@@ -177,7 +177,7 @@ func (j *job) mapSeed(in *input) (seed *seedMap, err error) {
 
 // writeMatrix uses the device in the background, so no other work may follow.
 func (j *job) writeMatrix(nodes int) {
-	j.write("matrix.npy", func(w io.Writer) error {
+	j.write(matrixFile, func(w io.Writer) error {
 		if err := npy.WriteHeader[float32](w, []int{nodes, nodes}); err != nil {
 			return err
 		}

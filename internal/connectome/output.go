@@ -11,6 +11,12 @@ import (
 	"atlasd/volume"
 )
 
+// The files of a result that can also be inputs.
+const (
+	edgesFile  = "graph.edges"
+	matrixFile = "matrix.npy"
+)
+
 // output is the making of one network and its files.
 type output struct {
 	*job
@@ -35,7 +41,7 @@ func (o *output) make(rule network.Rule) (NetworkSummary, error) {
 			o.warn("%s leaves no edges", summary.Rule)
 		}
 	}
-	o.write(o.prefix+"graph.edges", func(w io.Writer) error { return writeEdges(w, g) })
+	o.write(o.prefix+edgesFile, func(w io.Writer) error { return writeEdges(w, g) })
 	o.write(o.prefix+"graph.npz", func(w io.Writer) error { return writeSparse(w, g) })
 
 	opts := o.options()

@@ -164,17 +164,18 @@ func isImage(path string) bool {
 	return named || err == nil && info.IsDir()
 }
 
-// checkApart refuses to replace a result that an input belongs to, which would remove that input.
+// checkApart refuses a result that would take the place of an input.
 func checkApart(dir string, inputs []string) error {
+	names := []string{edgesFile, matrixFile}
 	var earlier resultdir.Header
-	if resultdir.Read(dir, &earlier) != nil {
-		return nil
+	if resultdir.Read(dir, &earlier) == nil {
+		names = slices.Concat(names, earlier.Files, []string{"."})
 	}
-	for _, name := range append(earlier.Files, ".") {
+	for _, name := range names {
 		ours, _ := os.Stat(filepath.Join(dir, name))
 		for _, path := range inputs {
 			if theirs, _ := os.Stat(path); os.SameFile(ours, theirs) {
-				return fmt.Errorf("%s belongs to the result in %s, which would be replaced; choose another folder", path, dir)
+				return fmt.Errorf("the result in %s would replace its own input %s; choose another folder", dir, path)
 			}
 		}
 	}

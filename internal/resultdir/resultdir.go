@@ -39,6 +39,8 @@ type Header struct {
 	Program string `json:"program"`
 	// Files names the result's other files.
 	Files []string `json:"files"`
+	// SetAside holds the new names of other people's files that had the names of ours.
+	SetAside []string `json:"set_aside,omitempty"`
 }
 
 // Read decodes a folder's result.json. If the folder is not whole, the error is [fs.ErrNotExist].

@@ -66,6 +66,7 @@ func TestAResultReplacesOnlyOurFiles(t *testing.T) {
 	must(t, os.WriteFile(filepath.Join(dir, "theirs"), nil, 0o666))
 	must(t, os.WriteFile(filepath.Join(dir, ResultFile), []byte(`{"files": ["theirs"]}`), 0o666))
 	must(t, publish(NewWriter(dir), "old", "a", "b"))
+	must(t, os.Remove(filepath.Join(dir, ResultFile+".~1~")))
 
 	w := NewWriter(dir)
 	must(t, w.Announce("early", []byte("new")))
@@ -80,6 +81,27 @@ func TestAResultReplacesOnlyOurFiles(t *testing.T) {
 
 	must(t, Remove(dir))
 	wantNames(t, dir, "theirs")
+}
+
+func TestOtherPeoplesFilesOfOurNamesAreSetAside(t *testing.T) {
+	dir := t.TempDir()
+	for name, content := range map[string]string{"a": "theirs", "a.~1~": "older", "early": "theirs", ResultFile: "theirs", "same": "new"} {
+		must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o666))
+	}
+	w := NewWriter(dir)
+	must(t, errors.Join(w.Announce("early", []byte("new")), publish(w, "new", "a", "same")))
+	var r result
+	must(t, Read(dir, &r))
+	if want := []string{"early.~1~", "result.json.~1~", "a.~2~"}; !slices.Equal(r.SetAside, want) {
+		t.Fatalf("set aside %v, want %v", r.SetAside, want)
+	}
+	must(t, Remove(dir))
+	wantNames(t, dir, "a.~1~", "a.~2~", "early.~1~", "result.json.~1~")
+	for _, name := range r.SetAside {
+		if content, _ := os.ReadFile(filepath.Join(dir, name)); string(content) != "theirs" {
+			t.Errorf("%s holds %q", name, content)
+		}
+	}
 }
 
 func TestRemoveTakesAnEmptyFolderAway(t *testing.T) {

@@ -14,10 +14,11 @@ import (
 type Writer struct {
 	dir   string
 	early map[string][]byte
+	aside []string
 }
 
 // NewWriter touches nothing yet.
-func NewWriter(dir string) *Writer { return &Writer{dir, map[string][]byte{}} }
+func NewWriter(dir string) *Writer { return &Writer{dir: dir, early: map[string][]byte{}} }
 
 // Announce withdraws the old result and writes one file of the new one ahead of
 // the rest. If that fails, [Writer.Publish] writes the file.
@@ -58,6 +59,15 @@ func (w *Writer) Publish(fill func(staging string) error, describe func(Header) 
 		if err != nil {
 			return err
 		}
+		for _, name := range staged {
+			// The same bytes need no keeping, as when only result.json was removed.
+			if sameContent(w.path(name), filepath.Join(staging, name)) {
+				continue
+			}
+			if err := w.setAside(name); err != nil {
+				return err
+			}
+		}
 		result, err := describe(w.header(staged))
 		if err != nil {
 			return err
@@ -80,6 +90,14 @@ func (w *Writer) begin(rest func() error) error {
 		}
 		if err := withdraw(w.dir, current); err != nil {
 			return err
+		}
+		for _, name := range append(slices.Sorted(maps.Keys(w.early)), ResultFile) {
+			if slices.Contains(current, name) {
+				continue
+			}
+			if err := w.setAside(name); err != nil {
+				return err
+			}
 		}
 		if err := w.writePending(w.header(nil)); err != nil {
 			return err
@@ -120,7 +138,7 @@ func (w *Writer) commit(staged []string, result any) error {
 func (w *Writer) header(staged []string) Header {
 	files := slices.AppendSeq(append([]string{}, staged...), maps.Keys(w.early))
 	slices.Sort(files)
-	return Header{currentFormat, program, files}
+	return Header{currentFormat, program, files, w.aside}
 }
 
 func (w *Writer) writePending(list any) error {
