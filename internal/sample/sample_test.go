@@ -7,6 +7,7 @@ import (
 	"pgregory.net/rapid"
 
 	"atlasd/geom"
+	"atlasd/internal/property"
 	"atlasd/transform"
 	"atlasd/volume"
 )
@@ -18,7 +19,7 @@ func TestSamplingARamp(t *testing.T) {
 		ramp.Data[i] = float32(1 + i)
 	}
 	field := &transform.Field{Grid: grid, MM: [3][]float32{ramp.Data, ramp.Data, ramp.Data}}
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		coordinate := rapid.Map(rapid.IntRange(-10, 50), func(tenths int) float64 { return float64(tenths)/10 + 0.03 })
 		x, y := coordinate.Draw(t, "x"), coordinate.Draw(t, "y")
 		var linear, nearest float64

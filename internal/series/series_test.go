@@ -15,6 +15,7 @@ import (
 	"atlasd/geom"
 	"atlasd/internal/format/dicom"
 	"atlasd/internal/format/dicom/dicomtest"
+	"atlasd/internal/property"
 	"atlasd/volume"
 )
 
@@ -74,7 +75,7 @@ func wantVolume(t rapid.TB, image *Image, want *volume.Volume) *volume.Volume {
 }
 
 func TestAnyOrientationOrderAndRepeatsGiveTheVolume(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		v := dicomtest.Pattern(rapid.IntRange(2, 10).Draw(t, "slices"), rapid.IntRange(1, 3).Draw(t, "frames"))
 		angles := geom.Vec(rapid.SliceOfN(rapid.Float64Range(-3, 3), 3, 3).Draw(t, "angles"))
 		mirror := geom.Scaling(geom.Vec{1, 1, rapid.SampledFrom([]float64{1, -1}).Draw(t, "mirror")})
@@ -90,7 +91,7 @@ func TestAnyOrientationOrderAndRepeatsGiveTheVolume(t *testing.T) {
 }
 
 func TestNoPartOfACountedSeriesIsComplete(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		v := dicomtest.Pattern(5, rapid.IntRange(1, 3).Draw(t, "frames"))
 		sets := rapid.Permutation(slicesOf(v)).Draw(t, "order")
 		image := imagesOf(t, sets[:rapid.IntRange(1, len(sets)-1).Draw(t, "count")])[0]

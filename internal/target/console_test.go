@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"atlasd/geom"
+	"atlasd/internal/property"
 )
 
 func radians(degrees float64) float64 { return degrees * math.Pi / 180 }
@@ -123,7 +124,7 @@ func vectors(lo, hi float64) *rapid.Generator[geom.Vec] {
 }
 
 func TestTypedNumbersGiveTheSameBox(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		b := boxAt(vectors(-90, 90).Draw(t, "centre"), vectors(-180, 180).Draw(t, "turn"), geom.Vec{15, 30, 22})
 		for vendor, typed := range map[string]Box{"Siemens": typeSiemensBox(t, siemens(b)), "Philips": typePhilipsBox(t, philips(b))} {
 			for _, corner := range typed.corners() {

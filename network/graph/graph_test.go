@@ -8,10 +8,12 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"atlasd/internal/property"
 )
 
 func TestFromEdgesKeepsEachEdgeOnce(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		node := rapid.Int32Range(0, 11)
 		edges := rapid.SliceOf(rapid.Custom(func(t *rapid.T) Edge {
 			return Edge{U: node.Draw(t, "u"), V: node.Draw(t, "v")}

@@ -3,6 +3,7 @@ package table
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 
 	"atlasd/internal/format"
@@ -77,6 +78,9 @@ func findSeparator(text string) byte {
 		for err == nil && len(s.rows) < sampleRows && s.at < len(text) {
 			err = s.readLine()
 		}
+		if slices.ContainsFunc(s.cells, s.tearsQuote) {
+			continue
+		}
 		if width, count := s.commonWidth(); width > 1 && count > bestCount {
 			best, bestCount = separator, count
 		} else if separator != blanks && (err != nil || s.endsFirstCell()) {
@@ -84,6 +88,14 @@ func findSeparator(text string) byte {
 		}
 	}
 	return cmp.Or(best, fallback)
+}
+
+var openingQuote = regexp.MustCompile(`[,;\t]"`)
+
+// tearsQuote reports whether a cell ends within quotes that open after another separator, which must then be the true one.
+func (s *sheet) tearsQuote(cell span) bool {
+	text := s.text[cell.start:cell.end]
+	return strings.Count(text, `"`)%2 == 1 && openingQuote.MatchString(text)
 }
 
 // endsFirstCell reports whether the separator follows the first cell of the last row.

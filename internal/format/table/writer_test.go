@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"atlasd/internal/property"
 )
 
 func TestFormulasStayText(t *testing.T) {
@@ -28,7 +30,7 @@ func TestFormulasStayText(t *testing.T) {
 }
 
 func TestWrittenTablesReadBack(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		names := rapid.SliceOfN(rapid.StringMatching(`[-='#"@]{0,2}[xyé][x,; "\n]{0,3}x`), 2, 5).Draw(t, "names")
 		rows := rapid.IntRange(1, 4).Draw(t, "rows")
 		values := rapid.SliceOfN(rapid.Float64(), rows*len(names), rows*len(names)).Draw(t, "values")
@@ -45,4 +47,11 @@ func TestWrittenTablesReadBack(t *testing.T) {
 			t.Fatalf("%q gave %+v, %v", out.String(), m, err)
 		}
 	})
+}
+
+func TestSeparatorsWithinQuotedNamesDoNotCount(t *testing.T) {
+	m, err := matrixOf("xx,\"x;x\",\"x\n;x\"\n1,2,3")
+	if err != nil || !slices.Equal(m.ColumnNames, []string{"xx", "x;x", "x\n;x"}) || !slices.Equal(m.Values, []float64{1, 2, 3}) {
+		t.Errorf("got %+v, %v", m, err)
+	}
 }
