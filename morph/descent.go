@@ -58,9 +58,7 @@ func (m *Morpher) newDescent(spacingMM float64, scan *device.Image, scanFromAtla
 	s := m.scenes[spacingMM]
 	zeros := func() *transform.Warp {
 		w := transform.NewWarp(m.dev, s.Grid)
-		for _, component := range w.MM {
-			component.Clear()
-		}
+		clearWarp(w)
 		return w
 	}
 	d := &descent{
@@ -68,10 +66,12 @@ func (m *Morpher) newDescent(spacingMM float64, scan *device.Image, scanFromAtla
 		warped: m.dev.NewImage(s.Grid), momentum: zeros(), variation: zeros(),
 		scalar: m.dev.NewImage(s.Grid), vector: transform.NewWarp(m.dev, s.Grid),
 	}
-	if spacing := s.SpacingMM(); isFinerThan(scan.Grid, min(spacing[0], spacing[1], spacing[2])) {
-		const scanSpacing = 0.75 // a little finer than the level, as interpolation blurs it again
-		spacingMM = min(spacing[0], spacing[1], spacing[2])
-		d.shrunk = filter.Shrink(scan, spacingMM*scanSpacing, spacingMM*blurPerSpacing)
+	const (
+		slack       = 1.25 // a scan that is finer by less than this does not alias
+		scanSpacing = 0.75 // a little finer than the level, as interpolation blurs it again
+	)
+	if levelMM := finestMM(s.Grid); finestMM(scan.Grid)*slack < levelMM {
+		d.shrunk = filter.Shrink(scan, levelMM*scanSpacing, levelMM*blurPerSpacing)
 	}
 	if start != nil {
 		d.warp = start.Onto(s.Grid)
@@ -79,6 +79,12 @@ func (m *Morpher) newDescent(spacingMM float64, scan *device.Image, scanFromAtla
 		d.warp = zeros()
 	}
 	return d
+}
+
+func clearWarp(w *transform.Warp) {
+	for _, component := range w.MM {
+		component.Clear()
+	}
 }
 
 // finish frees everything but the warp, which it returns.
@@ -104,9 +110,8 @@ func (d *descent) run(ctx context.Context, iterations int, w Weights) (correlati
 	if err != nil {
 		return 0, err
 	}
-	template, err := d.steps.tally(d.template, d.weight)
-	if template.gain() > 0 {
-		d.scanGain = d.gain * brain.gain() / template.gain()
+	if d.weightedGain > 0 {
+		d.scanGain = d.gain * brain.gain() / d.weightedGain
 	}
 	for i := 1; i <= iterations; i++ {
 		if err = cmp.Or(err, ctx.Err()); err != nil {

@@ -18,6 +18,8 @@ type scene struct {
 	template *device.Image
 	// gain brings the template's mean within the mask to [meanLevel].
 	gain float32
+	// weightedGain does so for its mean under weight, which is how a scan is measured.
+	weightedGain float32
 	// weight says how much each voxel counts. mean and variance are those of the template, times gain, in its window.
 	weight, mean, variance *device.Image
 	// The likeliest label's prior, mean and variance; nil unless the atlas is probabilistic.
@@ -79,6 +81,8 @@ func (m *Morpher) newScene(grid volume.Grid, place func(*volume.Volume) *device.
 	inMask, _ := m.steps.tally(s.template, mask)
 	s.gain = inMask.gain()
 	m.steps.describe(s, mask, leastInMask(grid))
+	weighted, _ := m.steps.tally(s.template, s.weight)
+	s.weightedGain = weighted.gain()
 	return s
 }
 
@@ -94,11 +98,10 @@ func leastInMask(grid volume.Grid) float32 {
 // voxelMM returns the side of a cube with the volume of a voxel.
 func voxelMM(grid volume.Grid) float64 { return math.Cbrt(grid.VoxelMM3()) }
 
-// isFinerThan reports whether some axis of the grid has detail that a level would alias.
-func isFinerThan(grid volume.Grid, spacingMM float64) bool {
-	const slack = 1.25
+// finestMM returns the shortest side of a voxel.
+func finestMM(grid volume.Grid) float64 {
 	spacings := grid.SpacingMM()
-	return slices.Min(spacings[:])*slack < spacingMM
+	return slices.Min(spacings[:])
 }
 
 // regionAround returns the box of the mask's grid that holds the mask and a margin.

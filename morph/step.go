@@ -66,9 +66,7 @@ func (m *Morpher) unfold(warp *transform.Warp) (*transform.Warp, tally, error) {
 		if step == nil {
 			step = transform.NewWarp(m.dev, warp.Grid)
 		}
-		for _, component := range step.MM {
-			component.Clear()
-		}
+		clearWarp(step)
 		m.steps.update(step, warp, jacobian, regulariser{nearFold: nearFold + 0.02*float32(round), urgency: 10})
 		warp, step = step, warp
 		warp.JacobianInto(jacobian)
