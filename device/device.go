@@ -2,6 +2,7 @@
 package device
 
 import (
+	"cmp"
 	"fmt"
 
 	"atlasd/internal/cuda"
@@ -35,6 +36,7 @@ func (k Kind) MarshalText() ([]byte, error) { return []byte(k), nil }
 type Device struct {
 	stream   *cuda.Stream // nil on the CPU
 	fallback error
+	expected []room
 }
 
 // Open opens a device. With [Auto] it never fails, and [Device.Fallback] says
@@ -96,6 +98,22 @@ func (d *Device) Sync() error {
 		return nil
 	}
 	return d.stream.Sync()
+}
+
+// SideBySide runs two pieces of work, at once on a GPU, where neither may be enough to keep it busy.
+// own uses d. other is given a device of its own for the time, on which it may read d's images through [Image.On].
+func (d *Device) SideBySide(own func() error, other func(*Device) error) error {
+	var ownErr, otherErr error
+	if d.stream == nil {
+		otherErr, ownErr = other(d), own()
+	} else {
+		d.stream.SideBySide(func() { ownErr = own() }, func(s *cuda.Stream) { otherErr = other(FromStream(s)) })
+		otherErr = cmp.Or(otherErr, d.stream.Err())
+	}
+	if IsFault(otherErr) {
+		return otherErr
+	}
+	return cmp.Or(ownErr, otherErr)
 }
 
 // Close releases the device and every image on it.

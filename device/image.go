@@ -2,7 +2,6 @@ package device
 
 import (
 	"atlasd/internal/cuda"
-	"atlasd/internal/parallel"
 	"atlasd/volume"
 )
 
@@ -40,33 +39,12 @@ func (d *Device) Upload(v *volume.Volume) *Image {
 	return image
 }
 
-// Download returns the image as a volume. On the CPU the two share their voxels.
-func (im *Image) Download() (*volume.Volume, error) {
-	volumes, err := DownloadAll(im)
-	return volumes[0], err
-}
-
-// DownloadAll is [Image.Download] for several images, and gives nil for one that is nil. It is faster than
-// a call for each, since one core takes longer to clear the host's memory than the GPU does to fill it.
-func DownloadAll(images ...*Image) ([]*volume.Volume, error) {
-	volumes := make([]*volume.Volume, len(images))
-	parallel.For(len(images), func(_, i int) {
-		switch im := images[i]; {
-		case im == nil:
-		case im.arena == nil:
-			volumes[i] = &volume.Volume{Grid: im.Grid, Data: im.host}
-		default:
-			volumes[i] = volume.New(im.Grid)
-		}
-	})
-	for i, im := range images {
-		if im != nil && im.arena != nil {
-			if err := im.buffer.Download(volumes[i].Data); err != nil {
-				return make([]*volume.Volume, len(images)), err
-			}
-		}
+// On lends the image to the other device of [Device.SideBySide]. Freeing the result leaves the image as it is. Nil gives nil.
+func (im *Image) On(d *Device) *Image {
+	if im == nil {
+		return nil
 	}
-	return volumes, nil
+	return &Image{Grid: im.Grid, device: d, host: im.host, buffer: im.buffer.On(d.stream)}
 }
 
 // Device returns the device that holds the image.

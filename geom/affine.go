@@ -58,7 +58,13 @@ func (a Affine) Mul(b Affine) Affine {
 }
 
 // Apply maps a point.
-func (a Affine) Apply(p Vec) Vec { return a.ApplyLinear(p).Add(a.Column(3)) }
+func (a Affine) Apply(p Vec) Vec {
+	return Vec{
+		a[0][0]*p[0] + a[0][1]*p[1] + a[0][2]*p[2] + a[0][3],
+		a[1][0]*p[0] + a[1][1]*p[1] + a[1][2]*p[2] + a[1][3],
+		a[2][0]*p[0] + a[2][1]*p[1] + a[2][2]*p[2] + a[2][3],
+	}
+}
 
 // ApplyLinear maps a direction, on which the translation has no effect.
 func (a Affine) ApplyLinear(d Vec) Vec {

@@ -9,7 +9,6 @@ import (
 
 	"atlasd/atlas"
 	"atlasd/geom"
-	"atlasd/internal/parallel"
 	"atlasd/internal/simd"
 	"atlasd/transform/filter"
 	"atlasd/volume"
@@ -87,18 +86,26 @@ func newBrightness(template, mask *volume.Volume, ceiling float32) *brightness {
 // How many of the [monomials] have a degree of at most 1, and 2.
 const linearTerms, quadraticTerms = 4, 10
 
-// monomials returns a row for each term of a quartic, by rising degree.
-func monomials(points []geom.Vec) (terms [][]float32) {
+// exponents lists the powers of x, y and z in each term of a quartic, by rising degree.
+var exponents = func() (terms [][3]int) {
 	for degree := range 5 {
 		for x := range degree + 1 {
 			for y := range degree - x + 1 {
-				row := make([]float32, len(points))
-				for i, p := range points {
-					row[i] = power(p[0], x) * power(p[1], y) * power(p[2], degree-x-y)
-				}
-				terms = append(terms, row)
+				terms = append(terms, [3]int{x, y, degree - x - y})
 			}
 		}
+	}
+	return terms
+}()
+
+// monomials returns a row for each of the [exponents].
+func monomials(points []geom.Vec) (terms [][]float32) {
+	for _, e := range exponents {
+		row := make([]float32, len(points))
+		for i, p := range points {
+			row[i] = power(p[0], e[0]) * power(p[1], e[1]) * power(p[2], e[2])
+		}
+		terms = append(terms, row)
 	}
 	return terms
 }
@@ -170,22 +177,16 @@ func (b *brightness) likeness(scan, ignored *volume.Volume) float64 {
 
 // leastSquares sets the first coefficients, and reports whether there is an answer.
 func leastSquares(coefficients []float32, terms [][]float32, values, weights []float32) bool {
-	normal, right := mat.NewSymDense(len(terms), nil), mat.NewVecDense(len(terms), nil)
+	normal, right := normalMatrix(terms, weights), mat.NewVecDense(len(terms), nil)
 	// Sums in float32 lose a large constant, such as that of a scan in other units.
 	mean := simd.Dot(weights, values) / simd.Dot(weights, terms[0])
-	centred := make([]float32, len(values))
-	simd.Combine(centred, [][]float32{values, terms[0]}, []float32{1, -mean})
-	// A GPU waits for this.
-	parallel.For(len(terms), func(_, t int) {
-		weighted := slices.Clone(terms[t])
-		for i, weight := range weights {
-			weighted[i] *= weight
-		}
-		right.SetVec(t, float64(simd.Dot(weighted, centred)))
-		for u := t; u < len(terms); u++ {
-			normal.SetSym(t, u, float64(simd.Dot(weighted, terms[u])))
-		}
-	})
+	weighted := make([]float32, len(values))
+	for i, weight := range weights {
+		weighted[i] = weight * (values[i] - mean)
+	}
+	for t, term := range terms {
+		right.SetVec(t, float64(simd.Dot(weighted, term)))
+	}
 	// Damping keeps terms at 0 that a partial brain says nothing about, and the higher ones from following anatomy.
 	for t := 1; t < len(terms); t++ {
 		damping := 2e-5
@@ -206,4 +207,25 @@ func leastSquares(coefficients []float32, terms [][]float32, values, weights []f
 	}
 	coefficients[0] += mean
 	return true
+}
+
+// normalMatrix returns the weighted products of some [monomials]. Most pairs multiply to the same monomial as another pair, and a GPU waits for this.
+func normalMatrix(terms [][]float32, weights []float32) *mat.SymDense {
+	normal, weighted, sums := mat.NewSymDense(len(terms), nil), make([]float32, len(weights)), map[[3]int]float32{}
+	for t, term := range slices.Backward(terms) {
+		weighed := false
+		for u, other := range terms[:t+1] {
+			product := [3]int{exponents[t][0] + exponents[u][0], exponents[t][1] + exponents[u][1], exponents[t][2] + exponents[u][2]}
+			sum, known := sums[product]
+			if !known {
+				if !weighed {
+					simd.Multiply(weighted, term, weights)
+				}
+				sum, weighed = simd.Dot(weighted, other), true
+				sums[product] = sum
+			}
+			normal.SetSym(u, t, float64(sum))
+		}
+	}
+	return normal
 }

@@ -48,7 +48,7 @@ func (m *Morpher) examine(ctx context.Context, s *subject, warp *transform.Warp,
 	local := func(image, mask *device.Image, sigmaMM float64, beyond float32) *volume.Volume {
 		filter.Rescale(image, image, mask, filter.Mapping{Factor: 1, Least: -math.MaxFloat32, Most: math.MaxFloat32})
 		if masks[sigmaMM] == nil {
-			masks[sigmaMM] = summary(mask, sigmaMM)
+			masks[sigmaMM] = summary(mask.On(m.dev), sigmaMM)
 		}
 		mean, inMask := summary(image, sigmaMM), masks[sigmaMM]
 		if from.Err != nil {

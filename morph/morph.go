@@ -54,8 +54,6 @@ type Options struct {
 	Start *transform.Warp
 	// Ignore is nil, or an image in the scan's world that is 1 where the scan is to have no say, as in a lesion.
 	Ignore *device.Image
-	// Examine asks for [Result.Evidence].
-	Examine bool
 }
 
 // DefaultOptions returns the settings for T1-weighted scans.
@@ -71,8 +69,6 @@ type Result struct {
 	// Warp is on the atlas grid: the atlas's point p lies at scanFromAtlas(p + u(p)). The caller frees it.
 	Warp    *transform.Warp
 	Quality Quality
-	// Evidence is nil unless it was asked for.
-	Evidence *Evidence
 }
 
 // Quality holds the evidence for a warp, over the atlas's mask.
@@ -123,6 +119,15 @@ func New(dev *device.Device, a *atlas.Atlas) (*Morpher, error) {
 	return m, nil
 }
 
+// on returns the morpher for the other device of [device.Device.SideBySide]. It needs no closing.
+func (m *Morpher) on(dev *device.Device) *Morpher {
+	lent := *m
+	if lent.dev = dev; dev.Kind() == device.GPU {
+		lent.steps = gpuSteps{dev.Stream()}
+	}
+	return &lent
+}
+
 // Close releases the morpher's memory on the device.
 func (m *Morpher) Close() {
 	m.mask.Free()
@@ -133,32 +138,70 @@ func (m *Morpher) Close() {
 
 // Run morphs a scan that is on the morpher's device.
 func (m *Morpher) Run(ctx context.Context, scan *device.Image, atlasFromScan geom.Affine, opts Options) (Result, error) {
-	if err := m.check(atlasFromScan, opts); err != nil {
+	o, err := m.run(ctx, scan, atlasFromScan, opts)
+	if err != nil {
 		return Result{}, err
+	}
+	defer o.free()
+	return m.conclude(o)
+}
+
+// RunExamined is [Morpher.Run] that also gathers the evidence. It gives the result,
+// and with it the warp, to use, whose own work on a GPU then hides the time that this takes.
+func (m *Morpher) RunExamined(ctx context.Context, scan *device.Image, atlasFromScan geom.Affine, opts Options, use func(Result) error) (evidence *Evidence, _ error) {
+	o, err := m.run(ctx, scan, atlasFromScan, opts)
+	if err != nil {
+		return nil, err
+	}
+	defer o.free()
+	err = m.dev.SideBySide(func() error {
+		result, err := m.conclude(o)
+		if err != nil {
+			return err
+		}
+		return use(result)
+	}, func(dev *device.Device) (err error) {
+		s := o.subject.on(dev)
+		defer s.free()
+		evidence, err = m.on(dev).examine(ctx, s, o.warp.On(dev), opts)
+		return err
+	})
+	return evidence, err
+}
+
+// outcome is what the descents leave.
+type outcome struct {
+	subject               *subject
+	warp                  *transform.Warp // of the last level
+	correlation, likeness float64
+}
+
+func (o outcome) free() {
+	o.warp.Free()
+	o.subject.free()
+}
+
+func (m *Morpher) conclude(o outcome) (Result, error) {
+	result, err := m.Mend(o.warp)
+	result.Quality.Correlation, result.Quality.Likeness = o.correlation, o.likeness
+	return result, err
+}
+
+func (m *Morpher) run(ctx context.Context, scan *device.Image, atlasFromScan geom.Affine, opts Options) (o outcome, err error) {
+	if err := m.check(atlasFromScan, opts); err != nil {
+		return o, err
 	}
 	if err := m.prepare(opts.Levels); err != nil {
-		return Result{}, err
+		return o, err
 	}
-	s := newSubject(scan, atlasFromScan, opts.Ignore)
-	defer s.free()
-	warp, correlation, err := m.descend(ctx, s, opts)
+	o.subject = newSubject(scan, atlasFromScan, opts.Ignore)
+	if o.warp, o.correlation, err = m.descend(ctx, o.subject, opts); err == nil {
+		o.likeness, err = o.subject.likeness(m.brightness, o.warp)
+	}
 	if err != nil {
-		return Result{}, err
+		o.free()
 	}
-	defer warp.Free()
-	likeness, err := s.likeness(m.brightness, warp)
-	if err != nil {
-		return Result{}, err
-	}
-	var evidence *Evidence
-	if opts.Examine {
-		if evidence, err = m.examine(ctx, s, warp, opts); err != nil {
-			return Result{}, err
-		}
-	}
-	result, err := m.Mend(warp)
-	result.Quality.Correlation, result.Quality.Likeness, result.Evidence = correlation, likeness, evidence
-	return result, err
+	return o, err
 }
 
 // descend returns the warp of the last level, and [Quality.Correlation].

@@ -131,12 +131,15 @@ func TestEvidenceIsWeakWhereTheScanIsBlank(t *testing.T) {
 		spreadMM := func(v *volume.Volume) float32 {
 			image := dev.Upload(v)
 			defer image.Free()
-			result, err := m.Run(t.Context(), image, geom.Identity(), Options{Levels: []Level{{2, 20}}, Weights: DefaultOptions().Weights, Examine: true})
+			opts := Options{Levels: []Level{{2, 20}}, Weights: DefaultOptions().Weights}
+			evidence, err := m.RunExamined(t.Context(), image, geom.Identity(), opts, func(result Result) error {
+				result.Warp.Free()
+				return nil
+			})
 			if err != nil {
 				t.Fatal(err)
 			}
-			result.Warp.Free()
-			return sample.Linear(result.Evidence.SpreadMM)(geom.Vec{})
+			return sample.Linear(evidence.SpreadMM)(geom.Vec{})
 		}
 		if textured, flat := spreadMM(scan), spreadMM(blank); flat < 2 || textured > flat/2 {
 			t.Errorf("the spread is %.1f mm with a texture, and %.1f mm without", textured, flat)

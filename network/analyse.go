@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"atlasd/device"
+	"atlasd/device/memory"
 	"atlasd/network/graph"
 	"atlasd/network/measure"
 	"atlasd/network/modularity"
@@ -112,18 +113,55 @@ func Analyse(ctx context.Context, dev *device.Device, g *graph.Graph, opts Optio
 	if err := opts.Check(dev, g.Size()); err != nil {
 		return nil, err
 	}
-	a := analyser{ctx, dev, g, opts, new(Analysis)}
+	a := analyser{ctx: ctx, dev: dev, g: g, opts: opts, leiden: modularity.Leiden, Analysis: new(Analysis)}
 	a.degrees()
-	for _, s := range opts.steps() {
-		if opts.OnMeasure != nil {
-			opts.OnMeasure(s.measure)
+	left := opts.steps()
+	if at := slices.IndexFunc(left, func(s step) bool { return s.measure == Leiden }); at > 0 && hasRoomForTwo(dev, g.Size()) {
+		// Much of Leiden is one core's work, so it starts early.
+		var found modularity.Partition
+		var failure error
+		early, stop := context.WithCancel(ctx)
+		defer stop()
+		err := dev.SideBySide(func() (err error) {
+			if err = a.take(left[:at]); err != nil {
+				stop()
+			}
+			return err
+		}, func(dev *device.Device) error {
+			found, failure = modularity.Leiden(early, dev, g, modularity.Options{Seed: opts.Seed})
+			return nil
+		})
+		if err != nil {
+			return nil, err
 		}
-		if err := s.run(a); err != nil {
-			return nil, fmt.Errorf("%s: %w", s.measure, err)
+		left = left[at:]
+		a.leiden = func(context.Context, *device.Device, *graph.Graph, modularity.Options) (modularity.Partition, error) {
+			return found, failure
 		}
+	}
+	if err := a.take(left); err != nil {
+		return nil, err
 	}
 	a.roles()
 	return a.Analysis, nil
+}
+
+// hasRoomForTwo reports whether there is a GPU, and ample memory for two measures at once.
+func hasRoomForTwo(dev *device.Device, size graph.Size) bool {
+	ample := 8<<30 + 16*size.Bytes()
+	return dev.Kind() == device.GPU && memory.Available(dev) > ample && memory.Available(device.Host()) > ample
+}
+
+func (a analyser) take(steps []step) error {
+	for _, s := range steps {
+		if a.opts.OnMeasure != nil {
+			a.opts.OnMeasure(s.measure)
+		}
+		if err := s.run(a); err != nil {
+			return fmt.Errorf("%s: %w", s.measure, err)
+		}
+	}
+	return nil
 }
 
 // step is a measure with its check of memory.
@@ -150,7 +188,7 @@ func steps() []step {
 			return a.divide(&a.Summary.Refined, "module_refined", modularity.RefinedLeadingEigenvector)
 		}},
 		{Leiden, modularity.Check, func(a analyser) error {
-			return a.divide(&a.Summary.Leiden, "module_leiden", modularity.Leiden)
+			return a.divide(&a.Summary.Leiden, "module_leiden", a.leiden)
 		}},
 		{Eigenvector, room(measure.StepEigenvector), analyser.eigenvector},
 		{SmallWorld, room(measure.StepSmallWorld), analyser.smallWorld},

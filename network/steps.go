@@ -15,10 +15,11 @@ import (
 
 // analyser fills an analysis, one measure at a time.
 type analyser struct {
-	ctx  context.Context
-	dev  *device.Device
-	g    *graph.Graph
-	opts Options
+	ctx    context.Context
+	dev    *device.Device
+	g      *graph.Graph
+	opts   Options
+	leiden divider
 	*Analysis
 }
 

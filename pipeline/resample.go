@@ -1,10 +1,13 @@
 package pipeline
 
 import (
+	"slices"
+
 	"atlasd/device"
 	"atlasd/pipeline/align"
 	"atlasd/pipeline/verdict"
 	"atlasd/transform"
+	"atlasd/transform/filter"
 	"atlasd/volume"
 )
 
@@ -14,6 +17,18 @@ type images struct {
 	// brain and grey are the atlas's, for a scan whose own tissue is not known.
 	brain, grey *volume.Volume
 	inverse     *transform.Field
+}
+
+// downloads lists about how many voxels each large image has that a morph's result takes from the device.
+func (e *Engine) downloads(scan *Scan) []int {
+	atlas, onScan := e.atlas.Grid().Len(), scan.Volume.Len()
+	warpsAndImages := slices.Repeat([]int{atlas}, 8)
+	if e.aligner.Pairwise() {
+		return warpsAndImages
+	}
+	coarse := filter.Coarser(e.atlas.Grid(), targetsWarpMM).Len()
+	brainsBox := min(int(float64(atlas)*e.atlas.Grid().VoxelMM3()/scan.VoxelMM3()), onScan)
+	return slices.Concat([]int{brainsBox, coarse, coarse, coarse}, warpsAndImages, []int{onScan})
 }
 
 // resample carries the scan to the atlas and the atlas to the scan.

@@ -81,11 +81,12 @@ func subjectOf(a *align.Alignment, exam target.Exam, maps *tissue.Maps) target.S
 	return s
 }
 
-// coarseWarp returns a warp as targets need it. They follow whole regions, so an eighth of
-// the voxels tell as much, and the operator need not wait for the rest to leave the device.
+// targetsWarpMM is the spacing of a warp as targets need it. They follow whole regions, so an eighth
+// of the voxels tell as much, and the operator need not wait for the rest to leave the device.
+const targetsWarpMM = 2
+
 func coarseWarp(w *transform.Warp) (*transform.Field, error) {
-	const spacingMM = 2
-	coarse := w.Onto(filter.Coarser(w.Grid, spacingMM))
+	coarse := w.Onto(filter.Coarser(w.Grid, targetsWarpMM))
 	defer coarse.Free()
 	return coarse.Download()
 }

@@ -3,11 +3,13 @@ package pipeline
 import (
 	"io"
 	"math"
+	"slices"
 
 	"atlasd/atlas"
 	"atlasd/geom"
 	"atlasd/internal/format/table"
 	"atlasd/internal/parallel"
+	"atlasd/internal/simd"
 	"atlasd/pipeline/align"
 	"atlasd/pipeline/tissue"
 	"atlasd/pipeline/verdict"
@@ -39,10 +41,9 @@ func totalMM3(v *volume.Volume) float64 {
 		return 0
 	}
 	var voxels float64
-	for _, fraction := range v.Data {
-		if fraction != 0 {
-			voxels += float64(fraction)
-		}
+	ones := slices.Repeat([]float32{1}, 1024) // few enough for a sum in float32
+	for fractions := range slices.Chunk(v.Data, len(ones)) {
+		voxels += float64(simd.Dot(fractions, ones))
 	}
 	return cubicMM(voxels, v.Grid)
 }

@@ -160,10 +160,11 @@ func centroidOf(weights *volume.Volume) geom.Vec {
 	var total float64
 	for row := range weights.Size[1] * weights.Size[2] {
 		y, z := float64(row%weights.Size[1]), float64(row/weights.Size[1])
+		var ofRow, moment float64
 		for x, weight := range weights.Data[row*weights.Size[0]:][:weights.Size[0]] {
-			sum = sum.Add(geom.Vec{float64(x), y, z}.Scale(float64(weight)))
-			total += float64(weight)
+			ofRow, moment = ofRow+float64(weight), moment+float64(x)*float64(weight)
 		}
+		sum, total = sum.Add(geom.Vec{moment, y * ofRow, z * ofRow}), total+ofRow
 	}
 	return weights.WorldFromVoxel.Apply(sum.Scale(1 / total))
 }

@@ -28,7 +28,7 @@ const (
 // seen is the flattened scan on that grid.
 func (d depthMap) missing(seen *volume.Volume) *volume.Volume {
 	const leastMM3, strippedShare, aroundSeeds = 3000, 0.7, 0.01
-	blank := func(i int) bool { return seen.Data[i] < 2*flatFloor }
+	blank, voxelMM3 := func(i int) bool { return seen.Data[i] < 2*flatFloor }, d.VoxelMM3()
 	var shell, blankShell, blankBrain float64
 	for i, depth := range d.Data {
 		if depth > outerShellLevel && depth < innerShellLevel {
@@ -43,7 +43,7 @@ func (d depthMap) missing(seen *volume.Volume) *volume.Volume {
 	}
 	for i, depth := range d.Data {
 		if depth > level && blank(i) {
-			blankBrain += d.VoxelMM3()
+			blankBrain += voxelMM3
 		}
 	}
 	if blankBrain < leastMM3 {
@@ -55,7 +55,7 @@ func (d depthMap) missing(seen *volume.Volume) *volume.Volume {
 	blankBrain = 0
 	for i, depth := range d.Data {
 		if depth > level && missing.Data[i] > 0 {
-			seeds.Data[i], blankBrain = 1, blankBrain+d.VoxelMM3()
+			seeds.Data[i], blankBrain = 1, blankBrain+voxelMM3
 		}
 	}
 	if blankBrain < leastMM3 {

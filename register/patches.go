@@ -3,10 +3,12 @@ package register
 import (
 	"cmp"
 	"math"
+	"sync"
 
 	"gonum.org/v1/gonum/mat"
 
 	"atlasd/geom"
+	"atlasd/internal/simd"
 	"atlasd/transform"
 	"atlasd/volume"
 )
@@ -32,8 +34,10 @@ type patches struct {
 	corners []int32     // the index in grid at which each patch's window starts
 	values  []float32   // patchVoxels each, with mean 0 and length 1
 	centres []geom.Vec  // in model coordinates
-	weights []float64
-	inner   []bool // the patch lies wholly within the mask
+	// products holds, for the centres written as (x, y, z, 1), the product of each two coordinates.
+	products [4][4][]float32
+	weights  []float64
+	inner    []bool // the patch lies wholly within the mask
 	// rest holds the shifts that the template shows against itself, which are not quite 0.
 	rest []patchMatch
 }
@@ -58,6 +62,7 @@ func (s *Search) newPatches(template, mask *volume.Volume, centre geom.Vec) (*pa
 			}
 		}
 	}
+	p.multiplyCentres()
 
 	image := s.dev.Upload(template)
 	defer image.Free()
@@ -93,6 +98,19 @@ func (p *patches) add(template, mask *volume.Volume, x, y, z int, centre geom.Ve
 	p.centres = append(p.centres, template.WorldFromVoxel.Apply(geom.Vec{float64(x) + middle, float64(y) + middle, float64(z) + middle}).Sub(centre))
 	p.inner = append(p.inner, inMask > 0.99)
 	p.weights = append(p.weights, float64(min(4*(inMask-leastInMask), 1))*float64(variance-flatVariance)/(float64(variance)+fullContrast))
+}
+
+func (p *patches) multiplyCentres() {
+	for row := range p.products {
+		for column := range row + 1 {
+			products := make([]float32, len(p.centres))
+			for i, c := range p.centres {
+				point := [4]float64{c[0], c[1], c[2], 1}
+				products[i] = float32(point[row] * point[column])
+			}
+			p.products[row][column], p.products[column][row] = products, products
+		}
+	}
 }
 
 // matchPatches returns nothing once the run has failed.
@@ -134,17 +152,21 @@ func (r *run) finish(v view, scanFromModel geom.Affine) geom.Affine {
 	return scanFromModel
 }
 
-// shiftMM returns how far a patch would move, and the weight of its vote.
-func (p *patches) shiftMM(i int, m *patchMatch) (shift geom.Vec, weight float64) {
+// votes returns the weight of each patch's vote, and that times its shift in voxels along each axis.
+func (p *patches) votes(matches []patchMatch) (weights []float32, pulls [3][]float32) {
 	const outlierMM = 2.5
-	axes, rest := &p.grid.WorldFromVoxel, &p.rest[i].shift
-	x, y, z := float64(m.shift[0]-rest[0]), float64(m.shift[1]-rest[1]), float64(m.shift[2]-rest[2])
-	squared := 0.0
-	for axis := range shift {
-		shift[axis] = axes[axis][0]*x + axes[axis][1]*y + axes[axis][2]*z
-		squared += shift[axis] * shift[axis]
+	n, spacing := len(matches), p.grid.SpacingMM()
+	outliersPerVoxel := [3]float32{float32(spacing[0] / outlierMM), float32(spacing[1] / outlierMM), float32(spacing[2] / outlierMM)}
+	all := make([]float32, 4*n)
+	weights, pulls = all[3*n:], [3][]float32{all[:n], all[n : 2*n], all[2*n : 3*n]}
+	for i := range matches {
+		m, rest := &matches[i], &p.rest[i].shift
+		x, y, z := m.shift[0]-rest[0], m.shift[1]-rest[1], m.shift[2]-rest[2]
+		a, b, c := x*outliersPerVoxel[0], y*outliersPerVoxel[1], z*outliersPerVoxel[2]
+		weight := float32(p.weights[i]) * m.best * m.best / (1 + a*a + b*b + c*c)
+		weights[i], pulls[0][i], pulls[1][i], pulls[2][i] = weight, weight*x, weight*y, weight*z
 	}
-	return shift, p.weights[i] * float64(m.best*m.best) / (1 + squared/(outlierMM*outlierMM))
+	return weights, pulls
 }
 
 // explain returns the small map, of dof parameters, that best explains the shifts. It fails if too few patches match.
@@ -152,18 +174,16 @@ func (p *patches) explain(matches []patchMatch, dof int) (step motion, ok bool) 
 	const leastVotes = 2
 	// With a point written as (x, y, z, 1): the sums of point·pointᵀ and of shift·pointᵀ.
 	var moments, pull geom.Affine
-	for i := range matches {
-		shift, weight := p.shiftMM(i, &matches[i])
-		at := &p.centres[i]
-		x, y, z := weight*at[0], weight*at[1], weight*at[2]
-		for axis := range 3 {
-			m, s := &moments[axis], &pull[axis]
-			m[0], m[1], m[2], m[3] = m[0]+at[axis]*x, m[1]+at[axis]*y, m[2]+at[axis]*z, m[3]+at[axis]*weight
-			s[0], s[1], s[2], s[3] = s[0]+shift[axis]*x, s[1]+shift[axis]*y, s[2]+shift[axis]*z, s[3]+shift[axis]*weight
+	weights, pulls := p.votes(matches)
+	for row := range moments {
+		for column := range moments[row] {
+			moments[row][column] = float64(simd.Dot(weights, p.products[row][column]))
+			if row < len(pulls) {
+				pull[row][column] = float64(simd.Dot(pulls[row], p.products[3][column]))
+			}
 		}
-		moments[3][3] += weight
 	}
-	moments[3][0], moments[3][1], moments[3][2] = moments[0][3], moments[1][3], moments[2][3]
+	pull = p.grid.WorldFromVoxel.Linear().Mul(pull)
 	if moments[3][3] < leastVotes {
 		return step, false
 	}
@@ -183,7 +203,7 @@ func (p *patches) explain(matches []patchMatch, dof int) (step motion, ok bool) 
 }
 
 // motionSlopes returns the derivative of [motion.affine] by each parameter, at rest.
-func motionSlopes() (slopes [len(motion{})]geom.Affine) {
+var motionSlopes = sync.OnceValue(func() (slopes [len(motion{})]geom.Affine) {
 	const nudge = 1e-6
 	rest := geom.Identity()
 	for k := range slopes {
@@ -196,7 +216,7 @@ func motionSlopes() (slopes [len(motion{})]geom.Affine) {
 		}
 	}
 	return slopes
-}
+})
 
 func innerProduct(a, b geom.Affine) (sum float64) {
 	for row := range 3 {

@@ -56,6 +56,11 @@ func (w *Warp) Download() (*Field, error) {
 	return &Field{w.Grid, [3][]float32{mm[0].Data, mm[1].Data, mm[2].Data}}, nil
 }
 
+// On is [device.Image.On] for a warp.
+func (w *Warp) On(dev *device.Device) *Warp {
+	return &Warp{w.Grid, [3]*device.Image{w.MM[0].On(dev), w.MM[1].On(dev), w.MM[2].On(dev)}}
+}
+
 // Free releases the warp's memory. It does nothing to a nil or freed warp.
 func (w *Warp) Free() {
 	if w == nil {

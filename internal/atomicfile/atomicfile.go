@@ -56,7 +56,7 @@ func create(path, replaced string, fill func(io.Writer) error) error {
 	}
 	defer file.Close()
 	Inherit(path, replaced)
-	buffered := bufio.NewWriterSize(file, 64<<10)
+	buffered := bufio.NewWriterSize(&eagerWriter{file: file}, 64<<10)
 	if err := fill(buffered); err != nil {
 		return err
 	}

@@ -93,6 +93,9 @@ func (b Buffer[T]) Slice(lo, hi int) Buffer[T] {
 	return Buffer[T]{b.stream, b.address + Address(uintptr(lo)*unsafe.Sizeof(*new(T))), hi - lo}
 }
 
+// On returns the same memory for use on another stream.
+func (b Buffer[T]) On(stream *Stream) Buffer[T] { return Buffer[T]{stream, b.address, b.length} }
+
 // Zero queues the clearing of the buffer.
 func (b Buffer[T]) Zero() {
 	if s := b.stream; b.length > 0 {

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 	"unsafe"
 )
@@ -26,18 +27,29 @@ func NewModule(ptx string) *Module {
 // driver compiles each, and holds up all streams meanwhile, so a service does this at its start.
 func (s *Stream) LoadAll() error {
 	for _, module := range modules {
-		s.do(func() error { return s.loadModule(module) })
+		s.do(func() error {
+			s.loaded.Lock()
+			defer s.loaded.Unlock()
+			return s.loadModule(module)
+		})
 	}
 	return s.err
 }
 
+// loaded is the code on the GPU, which a stream shares with the one beside it.
+type loaded struct {
+	sync.Mutex
+	modules   map[*Module]Handle
+	functions map[Kernel]*function
+}
+
 func (s *Stream) loadModule(module *Module) error {
-	if _, ok := s.modules[module]; ok {
+	if _, ok := s.loaded.modules[module]; ok {
 		return nil
 	}
 	handle, err := s.driver.LoadModule(module.ptx)
 	if err == nil {
-		s.modules[module] = handle
+		s.loaded.modules[module] = handle
 	}
 	return err
 }
@@ -90,7 +102,7 @@ func Tiles(size, tile [3]int) Shape {
 	return shape
 }
 
-// function is a kernel as loaded on one stream.
+// function is a kernel as it has been loaded.
 type function struct {
 	handle         Handle
 	parameterBytes []int
@@ -116,15 +128,9 @@ func (s *Stream) Launch(kernel Kernel, shape Shape, args ...any) {
 }
 
 func (s *Stream) launch(kernel Kernel, shape Shape, args []any) error {
-	f, err := s.load(kernel)
+	f, err := s.load(kernel, shape.SharedBytes)
 	if err != nil {
 		return err
-	}
-	if shape.SharedBytes > f.sharedBytes {
-		if err := s.driver.AllowSharedBytes(f.handle, shape.SharedBytes); err != nil {
-			return err
-		}
-		f.sharedBytes = shape.SharedBytes
 	}
 	pointers := f.marshal(kernel.name, args)
 	if !s.debug && s.profile == nil {
@@ -146,18 +152,25 @@ func (s *Stream) launch(kernel Kernel, shape Shape, args []any) error {
 	return err
 }
 
-func (s *Stream) load(kernel Kernel) (f *function, err error) {
-	if f, ok := s.functions[kernel]; ok {
-		return f, nil
+func (s *Stream) load(kernel Kernel, sharedBytes int) (f *function, err error) {
+	s.loaded.Lock()
+	defer s.loaded.Unlock()
+	if f = s.loaded.functions[kernel]; f == nil {
+		if err := s.loadModule(kernel.module); err != nil {
+			return nil, err
+		}
+		f = &function{parameterBytes: kernel.parameterBytes()}
+		if f.handle, err = s.driver.Function(s.loaded.modules[kernel.module], kernel.name); err != nil {
+			return nil, err
+		}
+		s.loaded.functions[kernel] = f
 	}
-	if err := s.loadModule(kernel.module); err != nil {
-		return nil, err
+	if sharedBytes > f.sharedBytes {
+		if err := s.driver.AllowSharedBytes(f.handle, sharedBytes); err != nil {
+			return nil, err
+		}
+		f.sharedBytes = sharedBytes
 	}
-	f = &function{parameterBytes: kernel.parameterBytes()}
-	if f.handle, err = s.driver.Function(s.modules[kernel.module], kernel.name); err != nil {
-		return nil, err
-	}
-	s.functions[kernel] = f
 	return f, nil
 }
 

@@ -24,10 +24,20 @@ type pool struct {
 }
 
 // PeakBytes returns the most GPU memory that the stream has held at once.
-func (s *Stream) PeakBytes() int { return s.pool.peak }
+func (s *Stream) PeakBytes() (bytes int) {
+	for _, stream := range s.withBeside() {
+		bytes += stream.pool.peak
+	}
+	return bytes
+}
 
 // HeldBytes returns the GPU memory that the stream has now, in use or not.
-func (s *Stream) HeldBytes() int { return s.pool.held }
+func (s *Stream) HeldBytes() (bytes int) {
+	for _, stream := range s.withBeside() {
+		bytes += stream.pool.held
+	}
+	return bytes
+}
 
 // AvailableBytes returns how much more the stream could allocate, or 0 after a failure.
 func (s *Stream) AvailableBytes() int {
@@ -43,7 +53,11 @@ func (s *Stream) AvailableBytes() int {
 }
 
 // Trim gives back the memory that is kept for reuse, so that other streams can have it.
-func (s *Stream) Trim() { s.do(func() error { return s.pool.trim(s.driver, 0) }) }
+func (s *Stream) Trim() {
+	for _, stream := range s.withBeside() {
+		s.do(func() error { return stream.pool.trim(s.driver, 0) })
+	}
+}
 
 func (p *pool) idleBytes() int {
 	total := 0

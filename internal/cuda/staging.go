@@ -2,11 +2,11 @@ package cuda
 
 import "atlasd/internal/parallel"
 
-const (
-	stagingBytes = 32 << 20
-	// uploadBytes is the piece that the GPU fetches while the host stages the next.
-	uploadBytes = 8 << 20
-)
+// stagingBytes is kept small, since every page fault in the process waits while it is being pinned, at about 0.7 ms a megabyte.
+const stagingBytes = 8 << 20
+
+// halfBytes is how much crosses the bus while the host copies as much again.
+const halfBytes = stagingBytes / 2
 
 // staging is pinned memory through which all copies pass. The GPU reaches it
 // at the full speed of the bus, and Go's own memory is never lent to the driver.
@@ -29,39 +29,58 @@ func (s *Stream) stage(bytes int) ([]byte, error) {
 }
 
 func (s *Stream) upload(dst Address, src []byte) error {
-	for done := 0; done < len(src); done += uploadBytes {
-		staged, err := s.stage(min(uploadBytes, len(src)-done))
-		if err != nil {
-			return err
-		}
+	if len(src) > halfBytes {
+		return s.uploadInHalves(dst, src)
+	}
+	staged, err := s.stage(len(src))
+	if err != nil || len(src) == 0 {
+		return err
+	}
+	copyInParallel(staged, src)
+	return s.driver.Upload(dst, staged, s.handle)
+}
+
+func (s *Stream) uploadInHalves(dst Address, src []byte) error {
+	if _, err := s.stage(stagingBytes); err != nil {
+		return err
+	}
+	for done := 0; done < len(src); done += halfBytes {
+		staged := s.staging.memory[done%stagingBytes:][:min(halfBytes, len(src)-done)]
 		copyInParallel(staged, src[done:])
+		if done > 0 { // which frees the other half
+			if err := s.synchronize(); err != nil {
+				return err
+			}
+		}
 		if err := s.driver.Upload(dst+Address(done), staged, s.handle); err != nil {
 			return err
 		}
 	}
+	s.staging.used = stagingBytes
 	return nil
 }
 
+// download needs no reservation, since queued uploads have read their bytes before it writes any.
 func (s *Stream) download(dst []byte, src Address) error {
-	for done := 0; done < len(dst); done += stagingBytes {
-		staged, err := s.stage(min(stagingBytes, len(dst)-done))
-		if err != nil {
-			return err
-		}
+	var arrived, arrivedFor []byte
+	for done := 0; done < len(dst); done += halfBytes {
+		staged := s.staging.memory[done%stagingBytes:][:min(halfBytes, len(dst)-done)]
 		if err := s.driver.Download(staged, src+Address(done), s.handle); err != nil {
 			return err
 		}
+		copyInParallel(arrivedFor, arrived)
 		if err := s.synchronize(); err != nil {
 			return err
 		}
-		copyInParallel(dst[done:], staged)
+		arrived, arrivedFor = staged, dst[done:]
 	}
+	copyInParallel(arrivedFor, arrived)
 	return nil
 }
 
 // copyInParallel is the built-in copy on several cores: one alone is slower than the bus.
 func copyInParallel(dst, src []byte) {
-	const pieceBytes = 1 << 20
+	const pieceBytes = 256 << 10
 	bytes := min(len(dst), len(src))
 	parallel.For((bytes+pieceBytes-1)/pieceBytes, func(_, i int) {
 		copy(dst[i*pieceBytes:min((i+1)*pieceBytes, bytes)], src[i*pieceBytes:])

@@ -1,11 +1,14 @@
 package cuda
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"runtime"
 	"time"
+
+	"atlasd/internal/parallel"
 )
 
 // Error is a failure of the GPU or its driver, as opposed to a fault of the input.
@@ -24,11 +27,12 @@ type Stream struct {
 	// shows where it happens and compute-sanitizer sees exact bounds.
 	debug bool
 
-	pool      pool
-	staging   staging
-	modules   map[*Module]Handle
-	functions map[Kernel]*function
-	profile   map[string]KernelTime
+	priority int
+	pool     pool
+	staging  staging
+	loaded   *loaded
+	profile  map[string]KernelTime
+	beside   *Stream // once it has been needed
 }
 
 // KernelTime is what [Stream.Profile] has counted for one kernel.
@@ -41,26 +45,45 @@ type KernelTime struct {
 // starts the blocks of a background stream only when no others are waiting.
 func NewStream(driver Driver, background bool) (*Stream, error) {
 	s := &Stream{
-		driver:    driver,
-		debug:     os.Getenv("ATLASD_CUDA_DEBUG") != "",
-		modules:   map[*Module]Handle{},
-		functions: map[Kernel]*function{},
+		driver:   driver,
+		debug:    os.Getenv("ATLASD_CUDA_DEBUG") != "",
+		priority: -1, // lower is more urgent
+		loaded:   &loaded{modules: map[*Module]Handle{}, functions: map[Kernel]*function{}},
 	}
-	priority := -1 // lower is more urgent
 	if background {
-		priority = 0
+		s.priority = 0
 	}
-	s.do(func() (err error) {
-		if s.handle, err = driver.NewStream(priority); err != nil {
-			return err
-		}
-		s.staging.memory, err = driver.AllocPinned(stagingBytes)
-		return err
-	})
+	s.open()
 	if err := s.err; err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
+}
+
+func (s *Stream) open() {
+	s.do(func() (err error) {
+		if s.handle, err = s.driver.NewStream(s.priority); err != nil {
+			return err
+		}
+		s.staging.memory, err = s.driver.AllocPinned(stagingBytes)
+		return err
+	})
+}
+
+// SideBySide calls own, which may use s, and at the same time other with a second stream, whose work
+// starts after all that s has queued so far. That work is done when it returns, and its failure is then s's too.
+func (s *Stream) SideBySide(own func(), other func(*Stream)) {
+	if s.Sync() != nil || s.profile != nil {
+		other(s)
+		own()
+		return
+	}
+	if s.beside == nil {
+		s.beside = &Stream{driver: s.driver, debug: s.debug, priority: s.priority, loaded: s.loaded}
+		s.beside.open()
+	}
+	defer func() { s.err = cmp.Or(s.err, s.beside.Sync()) }()
+	parallel.Do(own, func() { other(s.beside) })
 }
 
 // do runs driver calls on a thread that is bound to the GPU, unless the stream has failed.
@@ -111,23 +134,42 @@ func (s *Stream) Profile(work func()) map[string]KernelTime {
 
 // Close releases everything, also after a failure. It reports buffers that were never freed.
 func (s *Stream) Close() error {
+	streams := s.withBeside()
 	var failures []error
-	if leaked := len(s.pool.lent); leaked > 0 && s.err == nil {
-		failures = append(failures, fmt.Errorf("%d GPU buffers were never freed", leaked))
+	for _, stream := range streams {
+		if leaked := len(stream.pool.lent); leaked > 0 && s.err == nil {
+			failures = append(failures, fmt.Errorf("%d GPU buffers were never freed", leaked))
+		}
 	}
 	failures = append(failures, s.bound(func() error {
 		var failures []error
-		if s.handle != 0 {
-			failures = append(failures, s.synchronize(), s.driver.DestroyStream(s.handle))
+		for _, stream := range streams {
+			failures = append(failures, stream.release())
 		}
-		for _, module := range s.modules {
+		for _, module := range s.loaded.modules {
 			failures = append(failures, s.driver.UnloadModule(module))
 		}
-		if s.staging.memory != nil {
-			failures = append(failures, s.driver.FreePinned(s.staging.memory))
-		}
-		return errors.Join(append(failures, s.pool.close(s.driver))...)
+		return errors.Join(failures...)
 	}), s.driver.Close())
-	*s = Stream{driver: s.driver, err: &Error{errors.New("the device is closed")}}
+	*s = Stream{driver: s.driver, loaded: new(loaded), err: &Error{errors.New("the device is closed")}}
 	return errors.Join(failures...)
+}
+
+// withBeside lists the stream last, since the other may read its memory.
+func (s *Stream) withBeside() []*Stream {
+	if s.beside == nil {
+		return []*Stream{s}
+	}
+	return []*Stream{s.beside, s}
+}
+
+func (s *Stream) release() error {
+	var failures []error
+	if s.handle != 0 {
+		failures = append(failures, s.synchronize(), s.driver.DestroyStream(s.handle))
+	}
+	if s.staging.memory != nil {
+		failures = append(failures, s.driver.FreePinned(s.staging.memory))
+	}
+	return errors.Join(append(failures, s.pool.close(s.driver))...)
 }

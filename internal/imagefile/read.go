@@ -18,6 +18,7 @@ import (
 	"atlasd/internal/format/nifti"
 	"atlasd/internal/format/raster"
 	"atlasd/internal/hostmemory"
+	"atlasd/internal/parallel"
 )
 
 // maxTail bounds what may follow the voxels. It leaves room for the labels of a morph.
@@ -142,10 +143,14 @@ func (im *Image) ReadValues() ([]float32, error) {
 	}
 	defer release()
 	// Inflating on all cores takes five times the content.
-	if content := int(im.end()); content <= hostmemory.SmallBytes || 5*content+4*im.Values() < hostmemory.Available() {
-		im.content.Hurry(im.end())
-	}
-	values := make([]float32, im.Values())
+	content := int(im.end())
+	hurry := content <= hostmemory.SmallBytes || 5*content+4*im.Values() < hostmemory.Available()
+	var values []float32
+	parallel.Do(func() {
+		if hurry {
+			im.content.Hurry(im.end())
+		}
+	}, func() { values = make([]float32, im.Values()) })
 	if im.NotFinite, err = im.Encoding.Read(im.content, values); err != nil {
 		return nil, err
 	}

@@ -3,7 +3,6 @@ package parallel
 
 import (
 	"runtime"
-	"sync"
 	"sync/atomic"
 )
 
@@ -13,47 +12,59 @@ func Workers() int { return runtime.GOMAXPROCS(0) }
 // For calls body for each i in [0, n), handing items out as workers come free.
 // worker is below [Workers] and lets body keep scratch space. Which worker gets
 // which item varies, so a repeatable sum must be kept by item.
+//
+// A panic in body is raised again in the caller, where a daemon can recover from it and fail that job alone.
 func For(n int, body func(worker, i int)) {
-	var next atomic.Int64
-	spawn(min(n, Workers()), func(worker int) {
-		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
-			body(worker, i)
+	workers := min(n, Workers())
+	if workers <= 1 {
+		for i := range n {
+			body(0, i)
 		}
-	})
+		return
+	}
+	// The caller works too, and waits for the items and not for the helpers: on a busy machine they may start late.
+	l := &loop{n: n, body: body, done: make(chan struct{})}
+	for worker := 1; worker < workers; worker++ {
+		go l.work(worker)
+	}
+	l.work(0)
+	<-l.done
+	if cause := l.failure.Load(); cause != nil {
+		panic(*cause)
+	}
 }
 
-// Ranges splits [0, n) into one contiguous range for each worker.
+// Ranges splits [0, n) into as many contiguous ranges as there are workers.
 func Ranges(n int, body func(lo, hi int)) {
 	parts := min(n, Workers())
-	spawn(parts, func(part int) { body(part*n/parts, (part+1)*n/parts) })
+	For(parts, func(_, part int) { body(part*n/parts, (part+1)*n/parts) })
 }
 
 // Do runs some tasks side by side, as far as there are cores.
 func Do(tasks ...func()) { For(len(tasks), func(_, i int) { tasks[i]() }) }
 
-// spawn runs n tasks and waits for them. A panic in one is raised again in the
-// caller, where a daemon can recover from it and fail that job alone.
-func spawn(n int, task func(int)) {
-	if n == 1 {
-		task(0)
-		return
-	}
-	var (
-		running sync.WaitGroup
-		failure atomic.Pointer[any]
-	)
-	for i := range n {
-		running.Go(func() {
-			defer func() {
-				if cause := recover(); cause != nil {
-					failure.CompareAndSwap(nil, &cause)
-				}
-			}()
-			task(i)
-		})
-	}
-	running.Wait()
-	if cause := failure.Load(); cause != nil {
-		panic(*cause)
+type loop struct {
+	n           int
+	body        func(worker, i int)
+	next, ended atomic.Int64 // items
+	done        chan struct{}
+	failure     atomic.Pointer[any]
+}
+
+func (l *loop) work(worker int) {
+	taken := 0
+	defer func() {
+		if cause := recover(); cause != nil {
+			l.failure.CompareAndSwap(nil, &cause)
+		}
+		// After a panic, the items that nobody has taken are given up.
+		ended := int64(taken + max(l.n-int(l.next.Swap(int64(l.n))), 0))
+		if ended > 0 && l.ended.Add(ended) == int64(l.n) {
+			close(l.done)
+		}
+	}()
+	for i := int(l.next.Add(1)) - 1; i < l.n; i = int(l.next.Add(1)) - 1 {
+		taken++
+		l.body(worker, i)
 	}
 }

@@ -1,6 +1,7 @@
 package parallel
 
 import (
+	"runtime"
 	"slices"
 	"testing"
 )
@@ -27,4 +28,19 @@ func TestPanicReachesTheCaller(t *testing.T) {
 		}
 	}()
 	For(8, func(_, _ int) { panic("broken") })
+}
+
+func TestHelpersThatStartLateDoNoHarm(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(16))
+	for round := range 20_000 {
+		var visits [16]int
+		For(len(visits), func(_, i int) {
+			if visits[i]++; i == round%len(visits) {
+				runtime.Gosched()
+			}
+		})
+		if slices.Min(visits[:]) != 1 || slices.Max(visits[:]) != 1 {
+			t.Fatalf("visits = %v", visits)
+		}
+	}
 }

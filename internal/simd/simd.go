@@ -56,6 +56,14 @@ func AddScaled(dst, src []float32, weight float32) {
 	Combine(dst, [][]float32{dst, src}, []float32{1, weight})
 }
 
+// Multiply sets dst[i] to a[i]·b[i].
+func Multiply(dst, a, b []float32) {
+	a, b = a[:len(dst)], b[:len(dst)]
+	for i := range dst {
+		dst[i] = a[i] * b[i]
+	}
+}
+
 // Voxels is a box of values with x fastest.
 type Voxels struct {
 	Data []float32

@@ -49,18 +49,21 @@ func (al *Aligner) morphAround(ctx context.Context, f *Fit, morpher *morph.Morph
 		}
 	}
 	for morphs := 1; ; morphs++ {
-		if err := al.morph(ctx, f, morpher, settings, out); err != nil {
+		err := al.morph(ctx, f, morpher, settings, out, func() error {
+			err := al.fitTissue(ctx, f, known)
+			if err == nil && f.Tissue != nil && f.Quality.LesionMM3 < leftOutMM3/2 {
+				// A faint lesion may escape the second look. What the morph has left out is still reported.
+				f.Tissue.Free()
+				err = al.fitTissue(ctx, f, seen)
+			}
+			return err
+		})
+		if err != nil {
 			return err
 		}
-		err := al.fitTissue(ctx, f, known)
-		if err == nil && f.Tissue != nil && f.Quality.LesionMM3 < leftOutMM3/2 {
-			// A faint lesion may escape the second look. What the morph has left out is still reported.
-			f.Tissue.Free()
-			err = al.fitTissue(ctx, f, seen)
-		}
-		if err != nil || known != nil || morphs == mostMorphs || f.Quality.LesionMM3 <= grown*leftOutMM3 {
+		if known != nil || morphs == mostMorphs || f.Quality.LesionMM3 <= grown*leftOutMM3 {
 			f.Merge(judgeMorph(*f.Quality.Morph, morpher != al.morpher))
-			return err
+			return nil
 		}
 		leftOutMM3 = f.Quality.LesionMM3
 		if out.lesion, err = withMargin(f.Tissue.Lesion); err != nil {
@@ -72,22 +75,30 @@ func (al *Aligner) morphAround(ctx context.Context, f *Fit, morpher *morph.Morph
 	}
 }
 
-// morph finds the fit's warp, in place of any that it has.
-func (al *Aligner) morph(ctx context.Context, f *Fit, morpher *morph.Morpher, settings morph.Options, out leftOut) error {
-	defer addSince(&f.Timings.Morph, time.Now())
+// morph finds the fit's warp, in place of any that it has. It then calls next, while the evidence is being gathered.
+func (al *Aligner) morph(ctx context.Context, f *Fit, morpher *morph.Morpher, settings morph.Options, out leftOut, next func() error) error {
+	var inNext time.Duration
+	defer func(start time.Time) { f.Timings.Morph += time.Since(start) - inNext }(time.Now())
 	if ignore := out.union(); ignore != nil {
 		settings.Ignore = al.dev.Upload(ignore)
 		defer settings.Ignore.Free()
 	}
-	settings.Examine = !al.pairwise
-	morphed, err := morpher.Run(ctx, f.Levelled, f.AtlasFromScan, settings)
-	if err != nil {
-		return err
+	adopt := func(morphed morph.Result) error {
+		f.dropWarp()
+		f.DeviceWarp, f.Quality.Morph = morphed.Warp, &morphed.Quality
+		defer addSince(&inNext, time.Now())
+		return next()
 	}
-	f.dropWarp()
-	f.DeviceWarp, f.Quality.Morph = morphed.Warp, &morphed.Quality
-	if morphed.Evidence != nil {
-		f.Evidence, err = out.addTo(morphed.Evidence, f)
+	if al.pairwise {
+		morphed, err := morpher.Run(ctx, f.Levelled, f.AtlasFromScan, settings)
+		if err != nil {
+			return err
+		}
+		return adopt(morphed)
+	}
+	evidence, err := morpher.RunExamined(ctx, f.Levelled, f.AtlasFromScan, settings, adopt)
+	if err == nil {
+		f.Evidence, err = out.addTo(evidence, f)
 	}
 	return err
 }

@@ -24,10 +24,10 @@ type Run struct {
 	timing *sliceTiming // nil if the slices' times are not known
 }
 
-// NewRun measures a run's motion against the frame that was aligned. tissue may be nil.
-func NewRun(ctx context.Context, dev *device.Device, frames *volume.Volume, fit *align.Alignment, tissue TissueFunc) (*Run, error) {
+// NewRun measures a run's motion against the frame that was aligned.
+func NewRun(ctx context.Context, dev *device.Device, frames *volume.Volume, fit *align.Alignment) (*Run, error) {
 	movements, err := Realign(ctx, dev, frames, fit.Scan)
-	return &Run{frames, fit, movements, tissue, newSliceTiming(frames)}, err
+	return &Run{Volume: frames, Fit: fit, Movements: movements, timing: newSliceTiming(frames)}, err
 }
 
 // Placed is a run on a grid in the atlas.
@@ -63,8 +63,10 @@ func (r *Run) OwnGrid() volume.Grid {
 	const marginMM = 6
 	mask := r.Fit.Atlas.Mask
 	lo, hi := geom.Vec{math.Inf(1), math.Inf(1), math.Inf(1)}, geom.Vec{math.Inf(-1), math.Inf(-1), math.Inf(-1)}
-	for voxel := 1; voxel < mask.Len(); voxel++ {
-		if (mask.Data[voxel] > 0) != (mask.Data[voxel-1] > 0) {
+	inside := mask.Data[0] > 0
+	for voxel, value := range mask.Frame(0).Data {
+		if value > 0 != inside {
+			inside = !inside
 			for axis, mm := range mask.WorldAt(voxel) {
 				lo[axis], hi[axis] = min(lo[axis], mm), max(hi[axis], mm)
 			}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"atlasd/internal/parallel"
+	"atlasd/internal/simd"
 	"atlasd/register"
 	"atlasd/volume"
 )
@@ -23,17 +24,21 @@ const (
 
 // Blank reports whether a volume is flat, or holds values that are not numbers.
 func Blank(frame *volume.Volume) bool {
-	_, blank := survey(frame)
-	return blank
+	var zeros [1024]float32
+	for values := range slices.Chunk(frame.Data, len(zeros)) {
+		if simd.Dot(values, zeros[:]) != 0 { // NaN and infinity give NaN
+			return true
+		}
+	}
+	return !slices.ContainsFunc(frame.Data, func(value float32) bool { return value != frame.Data[0] })
 }
 
-// survey returns the sum of the sizes of a volume's values, and whether it is [Blank].
-func survey(frame *volume.Volume) (brightness float64, blank bool) {
+// brightnessOf returns the sum of the sizes of a volume's values.
+func brightnessOf(frame *volume.Volume) (sum float64) {
 	for _, value := range frame.Data {
-		brightness += math.Abs(float64(value))
+		sum += math.Abs(float64(value))
 	}
-	varies := slices.ContainsFunc(frame.Data, func(value float32) bool { return value != frame.Data[0] })
-	return brightness, !varies || math.IsNaN(brightness) || math.IsInf(brightness, 0)
+	return sum
 }
 
 // Spoilt marks the volumes of a finished run that are blank, much darker or
@@ -42,7 +47,7 @@ func survey(frame *volume.Volume) (brightness float64, blank bool) {
 func Spoilt(run *volume.Volume, movements []register.Movement, drop int) []bool {
 	const leastChange, deviations = 0.05, 8 // of the median brightness, and median ones from it
 	spoilt, brightness := make([]bool, run.Frames()), make([]float64, run.Frames())
-	parallel.For(len(spoilt), func(_, t int) { brightness[t], spoilt[t] = survey(run.Frame(t)) })
+	parallel.For(len(spoilt), func(_, t int) { brightness[t], spoilt[t] = brightnessOf(run.Frame(t)), Blank(run.Frame(t)) })
 	usual, changes := median(after(brightness, drop)), make([]float64, len(spoilt))
 	for t := range changes {
 		changes[t] = math.Abs(brightness[t] - usual)

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"atlasd/atlas"
+	"atlasd/device"
 	"atlasd/network"
 	"atlasd/pipeline"
 	"atlasd/pipeline/align"
@@ -72,14 +73,19 @@ const shortestFrameSeconds, longestFrameSeconds = 0.02, 30
 func (j *job) realign(frames *volume.Volume, fit *align.Alignment) (*bold.Run, error) {
 	j.step("motion")
 	j.picture(j.memberFile(alignmentPicture), pipeline.Figure(fit).WritePNG)
-	tissue, err := pipeline.TissueOf(j.ctx, j.dev, fit.T1)
+	var tissue bold.TissueFunc
+	var run *bold.Run
+	err := j.dev.SideBySide(func() (err error) {
+		tissue, err = pipeline.TissueOf(j.ctx, j.dev, fit.T1)
+		return err
+	}, func(dev *device.Device) (err error) {
+		run, err = bold.NewRun(j.ctx, dev, frames, fit)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	run, err := bold.NewRun(j.ctx, j.dev, frames, fit, tissue)
-	if err != nil {
-		return nil, err
-	}
+	run.Tissue = tissue
 	if bold.UnlikeReference(run.Movements, j.Drop) {
 		j.doubt("most volumes do not look like the one against which motion is measured")
 	}

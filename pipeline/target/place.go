@@ -53,8 +53,9 @@ func Place(definitions []Definition, s Subject) *Sheet {
 	}
 	parallel.For(len(usable), func(_, i int) {
 		d := usable[i]
-		sheet.Targets[i] = s.describe(d.Name, d.Label, d.Moved(s.motion(d.Box)))
-		sheet.Targets[i].Place = s.judge(d.Box)
+		var place verdict.Place
+		parallel.Do(func() { sheet.Targets[i] = s.describe(d.Name, d.Label, d.Moved(s.motion(d.Box))) }, func() { place = s.judge(d.Box) })
+		sheet.Targets[i].Place = place
 	})
 	s.noteMovement(sheet)
 	return sheet
@@ -103,8 +104,10 @@ func (s Subject) judge(b Box) verdict.Place {
 // box follows its whole region with a rim, and for its direction the surroundings as well.
 func (s Subject) motion(b Box) geom.Affine {
 	const surroundingsMM = 15
-	centre := s.localAffine(b.grown(rimMM)).Apply(b.Centre)
-	rotation, _ := s.localAffine(b.grown(surroundingsMM)).Polar()
+	var near, wide geom.Affine
+	parallel.Do(func() { near = s.localAffine(b.grown(rimMM)) }, func() { wide = s.localAffine(b.grown(surroundingsMM)) })
+	centre := near.Apply(b.Centre)
+	rotation, _ := wide.Polar()
 	return geom.Translation(centre).Mul(rotation).Mul(geom.Translation(b.Centre.Scale(-1)))
 }
 

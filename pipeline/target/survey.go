@@ -34,13 +34,20 @@ func (s Subject) survey(b Box) (c contents) {
 	mask, scanned := sample.Nearest(s.Atlas.Mask), sample.Covers(s.Scan.Grid)
 	var brain, unscanned float64
 	var seen []geom.Vec // in the atlas
-	for _, p := range b.points(points) {
-		atlasPoint := toAtlas(p)
-		if mask(atlasPoint) == 0 {
+	inBox := b.points(points)
+	inAtlas, inBrain := make([]geom.Vec, len(inBox)), make([]bool, len(inBox))
+	parallel.Ranges(len(inBox), func(lo, hi int) {
+		for i := lo; i < hi; i++ {
+			inAtlas[i] = toAtlas(inBox[i])
+			inBrain[i] = mask(inAtlas[i]) != 0
+		}
+	})
+	for i, p := range inBox {
+		if !inBrain[i] {
 			continue
 		}
 		if brain++; scanned(p) {
-			seen = append(seen, atlasPoint)
+			seen = append(seen, inAtlas[i])
 		} else {
 			unscanned++
 		}

@@ -6,6 +6,7 @@ import (
 
 	"atlasd/atlas"
 	"atlasd/device"
+	"atlasd/internal/parallel"
 	"atlasd/transform"
 	"atlasd/transform/filter"
 	"atlasd/volume"
@@ -246,15 +247,18 @@ func (e *estimate) conclude() (*Fit, error) {
 	for _, image := range f.images() {
 		*image = e.dev.NewImage(l.Grid)
 	}
-	parts, err := e.steps.conclude(l, e.classes.table(), envelope, f)
+	var parts *sizes
+	var err error
+	parallel.Do(func() { parts, err = e.steps.conclude(l, e.classes.table(), envelope, f) }, func() {
+		if e.finder != nil {
+			f.Overreach = e.finder.overreach()
+		}
+	})
 	if err != nil {
 		f.Free()
 		return nil, err
 	}
 	mm3 := func(parts uint32) float64 { return float64(parts) / wholeVoxel * l.VoxelMM3() }
-	if e.finder != nil {
-		f.Overreach = e.finder.overreach()
-	}
 	f.LesionMM3 = mm3(parts[atlas.StructureCount])
 	if e.atlas.Structures == nil {
 		f.Labels.Free()

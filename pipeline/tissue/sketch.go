@@ -164,9 +164,7 @@ func (s *sketch) fit() error {
 func (s *sketch) solve(columns *[sketchTerms + 1][]float32, few int, trust []float32) bool {
 	normal, moments, weighed := mat.NewSymDense(few, nil), mat.NewVecDense(few, nil), make([]float32, len(trust))
 	for t := range few {
-		for k, term := range columns[t] {
-			weighed[k] = term * trust[k]
-		}
+		simd.Multiply(weighed, columns[t], trust)
 		for u := t; u < few; u++ {
 			normal.SetSym(t, u, float64(simd.Dot(weighed, columns[u])))
 		}

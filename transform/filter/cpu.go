@@ -10,8 +10,12 @@ func (t table) applyOnCPU(dst, src *device.Image, axis int) {
 	inputs, outputs, run := src.Size[axis], dst.Size[axis], stride(src.Size, axis)
 	if axis == 0 {
 		parallel.Ranges(dst.Len()/outputs, func(lo, hi int) {
+			apply := t.applyToLine
+			if t.sliding != nil {
+				apply = t.slider(inputs)
+			}
 			for line := lo; line < hi; line++ {
-				t.applyToLine(dst.Host()[line*outputs:][:outputs], src.Host()[line*inputs:][:inputs])
+				apply(dst.Host()[line*outputs:][:outputs], src.Host()[line*inputs:][:inputs])
 			}
 		})
 		return
@@ -36,5 +40,17 @@ func (t table) applyToLine(dst, src []float32) {
 			sum += weight * values[k]
 		}
 		dst[i] = sum
+	}
+}
+
+// slider returns a quicker [table.applyToLine] for a table with sliding weights.
+func (t table) slider(length int) func(dst, src []float32) {
+	padded, shifted := make([]float32, length+len(t.sliding)-1), make([][]float32, len(t.sliding))
+	for k := range shifted {
+		shifted[k] = padded[k:]
+	}
+	return func(dst, src []float32) {
+		copy(padded[len(t.sliding)/2:], src)
+		simd.Combine(dst, shifted, t.sliding)
 	}
 }

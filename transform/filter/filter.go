@@ -60,6 +60,8 @@ type table struct {
 	taps    int
 	first   []int32
 	weights []float32
+	// sliding is set if each output lies on an input, and has these weights around it.
+	sliding []float32
 }
 
 // gaussianTable makes a table whose step and sigma are in input voxels.
@@ -93,6 +95,9 @@ func gaussianTable(inputs, outputs int, step, sigma float64) table {
 			weights[k] /= float32(total)
 		}
 		t.first[i] = int32(first)
+		if whole := lo >= 0 && hi < inputs; whole && step == 1 && inputs == outputs {
+			t.sliding = weights[lo-first : hi-first+1]
+		}
 	}
 	return t
 }

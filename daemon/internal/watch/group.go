@@ -222,8 +222,23 @@ func (w *Watcher) advance(g *group, c candidate, quiet time.Duration) time.Durat
 		return rest - quiet
 	case rest > 0 && w.mayGrow(g):
 		return max(w.config.Poll, min(quiet/8, w.config.stall()))
+	case c.Kind == scan.BOLD && !g.backlog && quiet < w.config.stall() && w.readsEarlierFile(g):
+		// That may be its T1, without which the run would be done for nothing.
+		return max(shortWait, quiet/8)
 	}
 	return w.handOver(g, c)
+}
+
+const shortWait = 5 * time.Millisecond
+
+// readsEarlierFile reports whether a file that came no later than a group's last, or just after it, is still being read.
+func (w *Watcher) readsEarlierFile(g *group) bool {
+	for a := range w.folders[g.folder].queue.reading {
+		if a.noticed.Before(g.arrived.Add(w.config.Settle)) {
+			return true
+		}
+	}
+	return false
 }
 
 // runPause is how long a run can be silent just because its next volume is being taken.

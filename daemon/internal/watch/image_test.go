@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"atlasd/daemon/internal/intake"
+	"atlasd/geom"
 	"atlasd/pipeline/scan"
 	"atlasd/testkit/dicomtest"
 	"atlasd/volume"
@@ -190,5 +191,15 @@ func TestRunWithAGapIsDoubted(t *testing.T) {
 	check(t, err)
 	if len(ready) != 2 || !strings.Contains(ready[0].Doubt, "3 of the 4") || ready[1].Name != "func/lone_7" {
 		t.Errorf("got %+v", ready)
+	}
+}
+
+func TestRunWaitsForTheT1ThatCameWithIt(t *testing.T) {
+	r, run := start(t, Config{}), tinyRun(t)
+	slowToRead := volume.New(volume.Grid{Size: [3]int{256, 256, 176}, WorldFromVoxel: geom.Identity()})
+	r.drop("sub-01_T1w.nii.gz", encode(t, slowToRead, ".nii.gz"))
+	r.drop("sub-01_task-rest_bold.nii.gz", run)
+	if first := awaitCount[Ready](r, 2)[0]; first.Kind != scan.T1 {
+		t.Errorf("%s came first", first.Name)
 	}
 }

@@ -133,20 +133,30 @@ func (f *inflater) reserve(cells int) bool {
 	return true
 }
 
+// roomTaken gives, for four lengths of three bits each, the share of a code that they take, in 128ths.
+var roomTaken = func() (room [1 << 12]uint16) {
+	for four := range room {
+		for i := range 4 {
+			room[four] += 1 << 7 >> (four >> (3 * i) & 7) & (1<<7 - 1)
+		}
+	}
+	return room
+}()
+
 // codes reads the header of a dynamic block. Random bits seldom pass it.
 func (f *inflater) codes() bool {
 	literals, distances, given := f.take(5)+257, f.take(5)+1, f.take(4)+4
 	if literals > 286 || distances > 30 {
 		return false
 	}
-	var lengths [286 + 30 + 138]byte
-	room := 1 << 7
-	for _, symbol := range []int{16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15}[:given] {
-		lengths[symbol] = byte(f.take(3))
-		room -= 1 << 7 >> lengths[symbol] & (1<<7 - 1)
-	}
-	if room != 0 {
+	// The code of the codes' lengths must be complete, which is quick to see.
+	word := peek(f.stream, f.at) & (1<<(3*given) - 1)
+	if f.at += 3 * uint(given); roomTaken[word&4095]+roomTaken[word>>12&4095]+roomTaken[word>>24&4095]+roomTaken[word>>36&4095]+roomTaken[word>>48&4095] != 1<<7 {
 		return false
+	}
+	var lengths [286 + 30 + 138]byte
+	for i, symbol := range []int{16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15} {
+		lengths[symbol] = byte(word >> (3 * i) & 7)
 	}
 	f.distances.set(lengths[:19])
 	if !f.codeLengths(&f.distances, lengths[:], literals+distances) {
@@ -182,48 +192,82 @@ func (f *inflater) codeLengths(code *decoder, lengths []byte, want int) bool {
 
 // symbols decodes up to the end of a block.
 func (f *inflater) symbols() bool {
-	at, end, cells := f.at, f.end(), f.cells
+	// Most copies are short, and moving a fixed number of cells spares a branch that cannot be foreseen.
+	const stride, room = 8, longestCopy + 8
+	at, end, stream, n, cells := f.at, f.end(), f.stream, len(f.cells), f.cells[:cap(f.cells)]
 	for at <= end {
-		if cap(cells)-len(cells) < longestCopy {
-			if f.cells = cells; !f.reserve(longestCopy) {
+		if len(cells)-n < room {
+			if f.cells = cells[:n]; !f.reserve(room) {
 				return false
 			}
-			cells = f.cells
+			cells = f.cells[:cap(f.cells)]
 		}
-		word := peek(f.stream, at)
-		entry := f.literals.entry(word)
+		// One word holds up to four bytes' quick codes. The lookups are spelt out, as they would not be inlined.
+		word := peek(stream, at)
+		entry := uint(f.literals.quick[word%(1<<quickBits)])
+		if isByte(entry) {
+			for last := n + 4; n < last && isByte(entry); n++ {
+				cells[n], at, word = uint16(entry>>4), at+entry&15, word>>(entry&15)
+				entry = uint(f.literals.quick[word%(1<<quickBits)])
+			}
+			word = peek(stream, at)
+		}
+		if entry == 0 {
+			entry = f.literals.slow(word)
+		}
 		symbol := entry >> 4
 		at, word = at+entry&15, word>>(entry&15)
 		if symbol < endOfBlock {
-			cells = append(cells, uint16(symbol))
+			cells[n] = uint16(symbol)
+			n++
 			continue
 		}
 		if symbol == endOfBlock || symbol >= symbols {
-			f.at, f.cells = at, cells
+			f.at, f.cells = at, cells[:n]
 			return symbol == endOfBlock
 		}
-		length, extra := expand(symbol-endOfBlock-1, 2, word)
-		if length += 3; symbol == symbols-1 {
-			length, extra = longestCopy, 0
+		length, extra := lengthRanges[symbol%32].value(word)
+		word >>= extra & 63
+		if entry = uint(f.distances.quick[word%(1<<quickBits)]); entry == 0 {
+			entry = f.distances.slow(word)
 		}
-		entry = f.distances.entry(word >> extra)
 		if entry>>4 >= 30 {
 			return false
 		}
-		back, more := expand(entry>>4, 1, word>>(extra+entry&15))
+		back, more := distanceRanges[entry>>4].value(word >> (entry & 15))
 		at += extra + entry&15 + more
-		n := len(cells)
-		cells = cells[:n+length]
-		for i, from := 0, cells[n-back-1:]; i < length; i++ {
-			cells[n+i] = from[i] // it may read what it has just written
+		if from := cells[n-back:]; back >= length && length <= stride {
+			*(*[stride]uint16)(cells[n:]) = [stride]uint16(from)
+		} else {
+			for i := range length {
+				cells[n+i] = from[i] // it may read what it has just written
+			}
 		}
+		n += length
 	}
 	return false
 }
 
-// expand returns what the symbol of a length or a distance stands for, counted
-// from 0. Such symbols are like floats with so many bits of mantissa, and extra bits fill in the rest.
-func expand(symbol, mantissa uint, word uint64) (value int, extra uint) {
-	extra = max(symbol>>mantissa, 1) - 1
-	return int((symbol-extra<<mantissa)<<(extra&63) | uint(word)&(1<<(extra&63)-1)), extra
+// isByte reports whether an entry of the quick table is there, and stands for a byte.
+func isByte(entry uint) bool { return entry-1 < endOfBlock<<4-1 }
+
+// valueRange is what the symbol of a length or a distance stands for. Extra bits choose within it.
+type valueRange struct{ least, extraBits uint32 }
+
+func (r valueRange) value(word uint64) (value int, extraBits uint) {
+	return int(r.least + uint32(word)&(1<<(r.extraBits&31)-1)), uint(r.extraBits)
 }
+
+// lengthRanges is by the symbol's lowest five bits.
+var lengthRanges, distanceRanges = func() (lengths, distances [32]valueRange) {
+	// The symbols are like floats with so many bits of mantissa.
+	rangeOf := func(symbol, mantissa, first uint32) valueRange {
+		extra := max(symbol>>mantissa, 1) - 1
+		return valueRange{first + (symbol-extra<<mantissa)<<extra, extra}
+	}
+	for i := range uint32(30) {
+		lengths[(endOfBlock+1+i)%32], distances[i] = rangeOf(i, 2, shortestMatch), rangeOf(i, 1, 1)
+	}
+	lengths[(symbols-1)%32] = valueRange{longestCopy, 0}
+	return lengths, distances
+}()

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"io"
+	"math/bits"
 	"slices"
 	"sync/atomic"
 
@@ -20,9 +21,11 @@ import (
 
 const (
 	// This is up to three times the serial reader's work, so a few cores are no gain.
-	leastPieces  = 6
-	leastPiece   = 256 << 10
-	mostInMemory = 128 << 20 // bytes of content, which take five times that
+	leastPieces = 6
+	leastPiece  = 256 << 10
+	// Pieces of one size differ in their work, and some cores are busy with other things.
+	piecesPerCore = 2
+	mostInMemory  = 128 << 20 // bytes of content, which take five times that
 )
 
 // Hurry says that the whole content will be read, and that it has about so many
@@ -30,7 +33,7 @@ const (
 func (r *Reader) Hurry(expected int64) {
 	pieces := min(parallel.Workers(), int(r.size/leastPiece))
 	file, ok := r.file.(io.ReaderAt)
-	if !ok || r.members == nil || pieces < 2 || r.size > mostInMemory {
+	if !ok || r.members == nil || parallel.Workers() < 2 || expected <= blockSize || r.size > mostInMemory {
 		return
 	}
 	strangersToo := pieces >= leastPieces && expected <= mostInMemory
@@ -40,8 +43,9 @@ func (r *Reader) Hurry(expected int64) {
 	}
 	packed := make([]byte, r.size+padding)
 	var failed atomic.Bool
-	parallel.Ranges(int(r.size), func(lo, hi int) {
-		if n, _ := file.ReadAt(packed[lo:hi], int64(lo)); n < hi-lo {
+	parallel.For(int(r.size/leastPiece)+1, func(_, i int) {
+		piece := packed[i*leastPiece : min((i+1)*leastPiece, int(r.size))]
+		if n, _ := file.ReadAt(piece, int64(i*leastPiece)); n < len(piece) {
 			failed.Store(true)
 		}
 	})
@@ -53,7 +57,7 @@ func (r *Reader) Hurry(expected int64) {
 		content = own
 	} else if !strangersToo {
 		return
-	} else if whole, ok := inflateAll(packed, pieces, int(min(2*expected, mostInMemory))); ok {
+	} else if whole, ok := inflateAll(packed, min(piecesPerCore*pieces, int(r.size/leastPiece)), int(min(2*expected, mostInMemory))); ok {
 		content = bytes.NewReader(whole)
 	} else {
 		return
@@ -77,12 +81,9 @@ func inflateAll(packed []byte, pieces, most int) (content []byte, ok bool) {
 	if length > most {
 		return nil, false
 	}
-	cells := inflatePieces(stream, findStarts(stream, pieces), length)
-	if cells == nil {
-		return nil, false
-	}
-	content = resolve(cells)
-	return content, len(content) == length && crc32.ChecksumIEEE(content) == binary.LittleEndian.Uint32(trailer)
+	var cells [][]uint16
+	parallel.Do(func() { cells = inflatePieces(stream, findStarts(stream, pieces), length) }, func() { content = make([]byte, length) })
+	return content, cells != nil && resolve(content, cells) && crc32.ChecksumIEEE(content) == binary.LittleEndian.Uint32(trailer)
 }
 
 // inflatePieces returns the cells of pieces that follow one another from the first start to the last, or nil.
@@ -108,15 +109,20 @@ func inflatePieces(stream []byte, starts []uint, length int) (chain [][]uint16) 
 
 // findStarts returns the places, in bits, of the first dynamic block in each piece, and then that of the end.
 func findStarts(stream []byte, pieces int) []uint {
-	const dynamicNotLast = 0b100
+	const stride = 48
 	end := 8 * uint(len(stream)-padding)
 	starts := make([]uint, pieces)
 	parallel.For(pieces-1, func(_, i int) {
 		f, piece := &inflater{stream: stream}, uint(i+1)
-		for at := end * piece / uint(pieces); at < end*(piece+1)/uint(pieces); at++ {
-			if f.at = at + 3; peek(stream, at)&7 == dynamicNotLast && f.codes() {
-				starts[piece] = at
-				return
+		for at := end * piece / uint(pieces); at < end*(piece+1)/uint(pieces); at += stride {
+			// Such a block, unless it is the last, starts with the bits 0, 0 and 1.
+			word := peek(stream, at)
+			for marks := ^word & ^(word >> 1) & (word >> 2) & (1<<stride - 1); marks != 0; marks &= marks - 1 {
+				start := at + uint(bits.TrailingZeros64(marks))
+				if f.at = start + 3; start < end && f.codes() {
+					starts[piece] = start
+					return
+				}
 			}
 		}
 	})
@@ -147,8 +153,8 @@ func (f *inflater) untilAny(starts []uint) int {
 	}
 }
 
-// resolve joins the pieces. Only the window at the end of each has to wait for the piece before.
-func resolve(pieces [][]uint16) []byte {
+// resolve joins the pieces, and reports whether they just fill content. Only the window at the end of each has to wait for the piece before.
+func resolve(content []byte, pieces [][]uint16) bool {
 	meanings, offsets := make([][1 << 16]byte, len(pieces)), make([]int, len(pieces)+1)
 	for i, cells := range pieces {
 		offsets[i+1] = offsets[i] + len(cells) - windowSize
@@ -159,9 +165,11 @@ func resolve(pieces [][]uint16) []byte {
 			translate(meanings[i+1][unknown:], cells[len(cells)-windowSize:], &meanings[i])
 		}
 	}
-	content := make([]byte, offsets[len(pieces)])
+	if offsets[len(pieces)] != len(content) {
+		return false
+	}
 	parallel.For(len(pieces), func(_, i int) { translate(content[offsets[i]:], pieces[i][windowSize:], &meanings[i]) })
-	return content
+	return true
 }
 
 func translate(dst []byte, cells []uint16, meanings *[1 << 16]byte) {

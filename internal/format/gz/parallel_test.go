@@ -57,7 +57,8 @@ func TestEachPieceFindsABlockAndAFalseStartIsPassedOver(t *testing.T) {
 		t.Fatalf("the pieces start at %v", starts)
 	}
 	starts[2] += 1001
-	if cells := inflatePieces(stream, starts, len(content)); len(cells) != 4 || !bytes.Equal(resolve(cells), content) {
+	got := make([]byte, len(content))
+	if cells := inflatePieces(stream, starts, len(content)); len(cells) != 4 || !resolve(got, cells) || !bytes.Equal(got, content) {
 		t.Errorf("%d pieces give other content", len(cells))
 	}
 }

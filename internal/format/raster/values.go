@@ -78,7 +78,12 @@ func Narrowest(values []float32) Type {
 
 func narrowest(values []float32) Type {
 	var lo, hi int32
+	var previous float32
 	for _, value := range values {
+		if value == previous { // as most of a mask or of labels is
+			continue
+		}
+		previous = value
 		whole := int32(value)
 		if float32(whole) != value || whole == math.MaxInt32 {
 			return Float32

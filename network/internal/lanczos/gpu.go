@@ -23,6 +23,11 @@ var (
 // oneBlockWork is the most [Matrix.Work] for which one block takes a step sooner than two launches do.
 const oneBlockWork = 100_000
 
+// takeSteps keeps two vectors in shared memory, beside some that it has for its sums.
+const ownSharedBytes = 1 << 10
+
+func lastTwoBytes(nodes int) int { return 2 * 8 * nodes }
+
 type gpuBasis struct {
 	stream *cuda.Stream
 	arena  *cuda.Arena
@@ -43,7 +48,7 @@ func newGPUBasis(stream *cuda.Stream, m Matrix) *gpuBasis {
 		arena:    arena,
 		nodes:    nodes,
 		slots:    slots,
-		small:    m.Work() <= oneBlockWork,
+		small:    m.Work() <= oneBlockWork && lastTwoBytes(nodes)+ownSharedBytes <= stream.Info().SharedBytes,
 		graph:    resident.Upload(arena, m.Graph),
 		steps:    cuda.Alloc[step](arena, slots),
 		diagonal: cuda.From(arena, m.Diagonal),
@@ -68,7 +73,9 @@ func (b *gpuBasis) begin(unit []float64) {
 
 func (b *gpuBasis) extend(lo, hi int) ([]step, error) {
 	if b.small {
-		b.stream.Launch(takeSteps, cuda.Blocks(1, 1024), b.vectors, b.steps, b.beta, b.graph, b.diagonal, b.outer, int32(lo), int32(hi), int32(b.slots))
+		shape := cuda.Blocks(1, 1024)
+		shape.SharedBytes = lastTwoBytes(b.nodes)
+		b.stream.Launch(takeSteps, shape, b.vectors, b.steps, b.beta, b.graph, b.diagonal, b.outer, int32(lo), int32(hi), int32(b.slots))
 		return b.steps.Slice(0, hi-lo).Read()
 	}
 	for j := lo; j < hi; j++ {
