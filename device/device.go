@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"atlasd/internal/cuda"
+	"atlasd/internal/hostmemory"
 	"atlasd/internal/parallel"
 )
 
@@ -36,7 +37,7 @@ func (k Kind) MarshalText() ([]byte, error) { return []byte(k), nil }
 type Device struct {
 	stream   *cuda.Stream // nil on the CPU
 	fallback error
-	expected []room
+	expected []hostmemory.Room
 }
 
 // Open opens a device. With [Auto] it never fails, and [Device.Fallback] says
@@ -98,6 +99,13 @@ func (d *Device) Sync() error {
 		return nil
 	}
 	return d.stream.Sync()
+}
+
+// PrepareForMany spends some time and memory on making large copies quicker, which pays on a device that serves many jobs.
+func (d *Device) PrepareForMany() {
+	if d.stream != nil {
+		d.stream.WidenStaging()
+	}
 }
 
 // SideBySide runs two pieces of work, at once on a GPU, where neither may be enough to keep it busy.

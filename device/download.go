@@ -2,8 +2,8 @@ package device
 
 import (
 	"slices"
-	"sync"
 
+	"atlasd/internal/hostmemory"
 	"atlasd/internal/parallel"
 	"atlasd/volume"
 )
@@ -17,7 +17,7 @@ func (im *Image) Download() (*volume.Volume, error) {
 // DownloadAll is [Image.Download] for several images, and gives nil for one that is nil. It is faster than
 // a call for each, since one core takes longer to clear the host's memory than the GPU does to fill it.
 func DownloadAll(images ...*Image) ([]*volume.Volume, error) {
-	rooms := make([]room, len(images))
+	rooms := make([]func() []float32, len(images))
 	for i, im := range images {
 		if im != nil {
 			rooms[i] = im.room()
@@ -26,7 +26,7 @@ func DownloadAll(images ...*Image) ([]*volume.Volume, error) {
 	volumes := make([]*volume.Volume, len(images))
 	parallel.For(len(images), func(_, i int) {
 		if im := images[i]; im != nil {
-			volumes[i] = &volume.Volume{Grid: im.Grid, Data: slices.Clip(rooms[i].values()[:im.Len()])}
+			volumes[i] = &volume.Volume{Grid: im.Grid, Data: rooms[i]()}
 		}
 	})
 	for i, im := range images {
@@ -39,28 +39,19 @@ func DownloadAll(images ...*Image) ([]*volume.Volume, error) {
 	return volumes, nil
 }
 
-// room is host memory for a download, which whoever first asks for it clears.
-type room struct {
-	voxels int
-	values func() []float32
-}
-
-func newRoom(voxels int) room {
-	return room{voxels, sync.OnceValue(func() []float32 { return make([]float32, voxels) })}
-}
-
-func (im *Image) room() room {
+// room returns what gives the image's memory on the host.
+func (im *Image) room() func() []float32 {
 	d, voxels := im.device, im.Len()
 	if d.stream == nil {
-		return room{voxels, func() []float32 { return im.host }}
+		return im.Host
 	}
-	i := slices.IndexFunc(d.expected, func(r room) bool { return voxels <= r.voxels && r.voxels <= 2*voxels })
+	i := slices.IndexFunc(d.expected, func(r hostmemory.Room) bool { return voxels <= r.Len && r.Len <= 2*voxels })
 	if i < 0 {
-		return newRoom(voxels)
+		return func() []float32 { return make([]float32, voxels) }
 	}
 	found := d.expected[i]
 	d.expected = slices.Delete(d.expected, i, i+1)
-	return found
+	return func() []float32 { return found.Values()[:voxels:voxels] }
 }
 
 // Expect says that images of about these numbers of voxels will be downloaded, in this order.
@@ -70,9 +61,9 @@ func (d *Device) Expect(voxels ...int) (done func()) {
 	if d.stream == nil {
 		return func() {}
 	}
-	uncleared := make(chan room, len(voxels))
+	uncleared := make(chan hostmemory.Room, len(voxels))
 	for _, n := range voxels {
-		r := newRoom(n)
+		r := hostmemory.NewRoom(n)
 		d.expected = append(d.expected, r)
 		uncleared <- r
 	}
@@ -80,7 +71,7 @@ func (d *Device) Expect(voxels ...int) (done func()) {
 	for range min(helpers, parallel.Workers()-1) {
 		go func() {
 			for r := range uncleared {
-				r.values()
+				r.Values()
 			}
 		}()
 	}

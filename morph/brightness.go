@@ -9,6 +9,7 @@ import (
 
 	"atlasd/atlas"
 	"atlasd/geom"
+	"atlasd/internal/parallel"
 	"atlasd/internal/simd"
 	"atlasd/transform/filter"
 	"atlasd/volume"
@@ -154,9 +155,11 @@ func (b *brightness) gain(scan, ignored *volume.Volume) *volume.Volume {
 	const leeway = 0.3
 	gain := volume.New(b.grid)
 	simd.Combine(gain.Data, b.gridTerms, coefficients)
-	for i, value := range gain.Data {
-		gain.Data[i] = float32(math.Exp(float64(min(max(value, least-leeway), most+leeway))))
-	}
+	parallel.Ranges(gain.Len(), func(lo, hi int) {
+		for i := lo; i < hi; i++ {
+			gain.Data[i] = float32(math.Exp(float64(min(max(gain.Data[i], least-leeway), most+leeway))))
+		}
+	})
 	return gain
 }
 

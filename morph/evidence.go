@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"slices"
 
 	"atlasd/device"
 	"atlasd/geom"
+	"atlasd/internal/simd"
 	"atlasd/transform"
 	"atlasd/transform/filter"
 	"atlasd/volume"
@@ -101,13 +103,12 @@ func (m *Morpher) examine(ctx context.Context, s *subject, warp *transform.Warp,
 // spreadOf returns the root mean square distance of the places where the pushed warps end from that which was found.
 func spreadOf(ends [len(pushes)][3]*volume.Volume, found [3]*volume.Volume) *volume.Volume {
 	spread := volume.New(found[0].Grid)
+	off, ones := make([]float32, spread.Len()), slices.Repeat([]float32{1}, spread.Len())
 	for k, push := range pushes {
 		for axis, mm := range push {
-			end, from := ends[k][axis].Data, found[axis].Data
-			for i := range spread.Data {
-				off := float32(mm) + end[i] - from[i]
-				spread.Data[i] += off * off
-			}
+			simd.Combine(off, [][]float32{ones, ends[k][axis].Data, found[axis].Data}, []float32{float32(mm), 1, -1})
+			simd.Multiply(off, off, off)
+			simd.AddScaled(spread.Data, off, 1)
 		}
 	}
 	for i, squares := range spread.Data {

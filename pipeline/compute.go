@@ -93,10 +93,10 @@ func (e *Engine) Compute(ctx context.Context, scan *Scan, req Request) (*Output,
 	if scan.Exam.Scout && req.T1 != nil {
 		image.Contrast = align.Other // its own morph would be coarser than the T1's
 	}
-	if !req.AffineOnly && image.Contrast != align.EPI {
-		defer e.dev.Expect(e.downloads(scan)...)()
-	}
-	f, err := e.aligner.Fit(ctx, image, req.Options)
+	opts, dropUnused := req.Options, func() {}
+	opts.OnMorph = sync.OnceFunc(func() { dropUnused = e.dev.Expect(e.downloads(scan)...) })
+	defer func() { dropUnused() }()
+	f, err := e.aligner.Fit(ctx, image, opts)
 	if err != nil {
 		return nil, err
 	}

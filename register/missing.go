@@ -16,7 +16,23 @@ import (
 // scan, or deep in the brain's place, shows nothing: the field of view or a mask has cut it off.
 
 // depthMap is the mask under a blur of [depthSigmaMM], on a coarse grid with room around the brain.
-type depthMap struct{ *volume.Volume }
+type depthMap struct {
+	*volume.Volume
+	// shell lists the voxels between the two shell levels, and brain those above the rim's.
+	shell, brain []int32
+}
+
+func newDepthMap(mask *volume.Volume) depthMap {
+	d := depthMap{Volume: blurred(mask, depthSigmaMM)}
+	for i, depth := range d.Data {
+		if depth > rimLevel {
+			d.brain = append(d.brain, int32(i))
+		} else if depth > outerShellLevel && depth < innerShellLevel {
+			d.shell = append(d.shell, int32(i))
+		}
+	}
+	return d
+}
 
 const (
 	depthSpacingMM, depthSigmaMM = 4, 6
@@ -29,20 +45,18 @@ const (
 func (d depthMap) missing(seen *volume.Volume) *volume.Volume {
 	const leastMM3, strippedShare, aroundSeeds = 3000, 0.7, 0.01
 	blank, voxelMM3 := func(i int) bool { return seen.Data[i] < 2*flatFloor }, d.VoxelMM3()
-	var shell, blankShell, blankBrain float64
-	for i, depth := range d.Data {
-		if depth > outerShellLevel && depth < innerShellLevel {
-			if shell++; blank(i) {
-				blankShell++
-			}
+	var blankShell, blankBrain float64
+	for _, i := range d.shell {
+		if blank(int(i)) {
+			blankShell++
 		}
 	}
-	stripped, level := blankShell > strippedShare*shell, float32(0.5)
+	stripped, level := blankShell > strippedShare*float64(len(d.shell)), float32(0.5)
 	if stripped {
 		level = deepLevel
 	}
-	for i, depth := range d.Data {
-		if depth > level && blank(i) {
+	for _, i := range d.brain {
+		if blank(int(i)) && d.Data[i] > level {
 			blankBrain += voxelMM3
 		}
 	}

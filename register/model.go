@@ -7,6 +7,7 @@ import (
 	"atlasd/atlas"
 	"atlasd/device"
 	"atlasd/geom"
+	"atlasd/internal/parallel"
 	"atlasd/transform"
 	"atlasd/transform/filter"
 	"atlasd/transform/sample"
@@ -101,7 +102,7 @@ func (s *Search) newModel(a *atlas.Atlas) (*model, error) {
 	}
 	const marginMM = 12
 	around := transform.Resample(device.Host().Upload(weights), filter.Coarser(weights.Grown(marginMM), depthSpacingMM), transform.AffineMap(geom.Identity()), transform.Linear)
-	m.depths.Volume = blurred(&volume.Volume{Grid: around.Grid, Data: around.Host()}, depthSigmaMM)
+	m.depths = newDepthMap(&volume.Volume{Grid: around.Grid, Data: around.Host()})
 	if a.Likeliest != nil {
 		m.stable = newStablePoints(a, m)
 	}
@@ -137,22 +138,23 @@ func newOutline(image flatImage, centre geom.Vec, count int, inRegion func(geom.
 	const triesPerPoint = 400
 	o := &outline{centroid: image.centroid.Sub(centre), clouds: map[cloudKey]*cloud{}, lasting: true}
 	grid, random := image.levels[fine].Grid, rand.New(rand.NewPCG(1, 2))
-	var read [len(resolutions)]sample.Func
-	for l := range read {
-		read[l] = sample.Linear(image.levels[l])
-	}
+	var inWorld []geom.Vec
 	for try := 0; len(o.points) < count && try < triesPerPoint*count; try++ {
 		var voxel geom.Vec
 		for axis, n := range grid.Size {
 			voxel[axis] = random.Float64() * float64(n-1)
 		}
 		if p := grid.WorldFromVoxel.Apply(voxel); inRegion(p) {
-			o.points = append(o.points, p.Sub(centre))
-			for l := range read {
-				o.values[l] = append(o.values[l], float64(read[l](p)))
-			}
+			inWorld, o.points = append(inWorld, p), append(o.points, p.Sub(centre))
 		}
 	}
+	parallel.For(len(o.values), func(_, l int) {
+		read := sample.Linear(image.levels[l])
+		o.values[l] = make([]float64, len(inWorld))
+		for i, p := range inWorld {
+			o.values[l][i] = float64(read(p))
+		}
+	})
 	return o
 }
 

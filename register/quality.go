@@ -37,14 +37,11 @@ func (r *run) judge(v view, scanFromModel geom.Affine) fit {
 
 // coverage counts a part of the scan that has been filled with zeros as missing too.
 func (r *run) coverage(scanFromModel geom.Affine) float64 {
-	depths := r.model.depths
-	seen, covered, all := r.seenUnder(medium, scanFromModel), 0, 0
-	for i := 0; seen != nil && i < len(seen.Data); i++ {
-		if depths.Data[i] > rimLevel {
-			if all++; seen.Data[i] > 2*flatFloor {
-				covered++
-			}
+	seen, brain, covered := r.seenUnder(medium, scanFromModel), r.model.depths.brain, 0
+	for _, i := range brain {
+		if seen != nil && seen.Data[i] > 2*flatFloor {
+			covered++
 		}
 	}
-	return float64(covered) / float64(max(all, 1))
+	return float64(covered) / float64(max(len(brain), 1))
 }

@@ -2,17 +2,39 @@ package cuda
 
 import "atlasd/internal/parallel"
 
-// stagingBytes is kept small, since every page fault in the process waits while it is being pinned, at about 0.7 ms a megabyte.
-const stagingBytes = 8 << 20
-
-// halfBytes is how much crosses the bus while the host copies as much again.
-const halfBytes = stagingBytes / 2
+// A stream starts with little staging, since every page fault in the process waits while it is pinned,
+// at about 0.7 ms a megabyte. With more, a large copy takes half the time, as the cores wake once for all of it.
+const stagingBytes, wideStagingBytes = 8 << 20, 64 << 20
 
 // staging is pinned memory through which all copies pass. The GPU reaches it
 // at the full speed of the bus, and Go's own memory is never lent to the driver.
 type staging struct {
 	memory []byte
 	used   int // bytes that queued copies may still need
+}
+
+// WidenStaging makes large copies quicker.
+func (s *Stream) WidenStaging() {
+	if len(s.staging.memory) == wideStagingBytes {
+		return
+	}
+	s.do(func() error {
+		if err := s.synchronize(); err != nil {
+			return err
+		}
+		wide, err := s.driver.AllocPinned(wideStagingBytes)
+		if err != nil {
+			return err
+		}
+		narrow := s.staging.memory
+		s.staging.memory = wide
+		return s.driver.FreePinned(narrow)
+	})
+}
+
+// halfFor returns the half through which a part of a large copy passes. One crosses the bus while the host copies the other.
+func (s *staging) halfFor(done, total int) []byte {
+	return s.memory[done%len(s.memory):][:min(len(s.memory)/2, total-done)]
 }
 
 // stage reserves pinned memory, first waiting for queued copies if it is all in use.
@@ -29,7 +51,7 @@ func (s *Stream) stage(bytes int) ([]byte, error) {
 }
 
 func (s *Stream) upload(dst Address, src []byte) error {
-	if len(src) > halfBytes {
+	if len(src) > len(s.staging.memory)/2 {
 		return s.uploadInHalves(dst, src)
 	}
 	staged, err := s.stage(len(src))
@@ -41,11 +63,11 @@ func (s *Stream) upload(dst Address, src []byte) error {
 }
 
 func (s *Stream) uploadInHalves(dst Address, src []byte) error {
-	if _, err := s.stage(stagingBytes); err != nil {
+	if _, err := s.stage(len(s.staging.memory)); err != nil {
 		return err
 	}
-	for done := 0; done < len(src); done += halfBytes {
-		staged := s.staging.memory[done%stagingBytes:][:min(halfBytes, len(src)-done)]
+	for done := 0; done < len(src); done += len(s.staging.memory) / 2 {
+		staged := s.staging.halfFor(done, len(src))
 		copyInParallel(staged, src[done:])
 		if done > 0 { // which frees the other half
 			if err := s.synchronize(); err != nil {
@@ -56,15 +78,15 @@ func (s *Stream) uploadInHalves(dst Address, src []byte) error {
 			return err
 		}
 	}
-	s.staging.used = stagingBytes
+	s.staging.used = len(s.staging.memory)
 	return nil
 }
 
 // download needs no reservation, since queued uploads have read their bytes before it writes any.
 func (s *Stream) download(dst []byte, src Address) error {
 	var arrived, arrivedFor []byte
-	for done := 0; done < len(dst); done += halfBytes {
-		staged := s.staging.memory[done%stagingBytes:][:min(halfBytes, len(dst)-done)]
+	for done := 0; done < len(dst); done += len(s.staging.memory) / 2 {
+		staged := s.staging.halfFor(done, len(dst))
 		if err := s.driver.Download(staged, src+Address(done), s.handle); err != nil {
 			return err
 		}

@@ -32,6 +32,8 @@ type Options struct {
 	Start *transform.Registration `json:"-"`
 	// Tune, if set, changes the morph's usual settings.
 	Tune func(*morph.Options) `json:"-"`
+	// OnMorph, if set, is called as each morph begins. A GPU then leaves the host idle for a while.
+	OnMorph func() `json:"-"`
 }
 
 func (o Options) startAffine() *geom.Affine {

@@ -24,6 +24,7 @@ type Fit struct {
 	Timings Timings
 
 	contrast Contrast
+	onMorph  func()          // may be nil
 	inverse  *transform.Warp // of DeviceWarp, once it has been needed
 }
 

@@ -79,6 +79,9 @@ func (al *Aligner) morphAround(ctx context.Context, f *Fit, morpher *morph.Morph
 func (al *Aligner) morph(ctx context.Context, f *Fit, morpher *morph.Morpher, settings morph.Options, out leftOut, next func() error) error {
 	var inNext time.Duration
 	defer func(start time.Time) { f.Timings.Morph += time.Since(start) - inNext }(time.Now())
+	if f.onMorph != nil {
+		f.onMorph()
+	}
 	if ignore := out.union(); ignore != nil {
 		settings.Ignore = al.dev.Upload(ignore)
 		defer settings.Ignore.Free()

@@ -52,7 +52,7 @@ func (f *Fit) beats(earlier *Fit) bool {
 func (al *Aligner) route(ctx context.Context, f *Fit, opts Options) error {
 	for i, way := range al.ways(f.contrast, opts) {
 		attempt := newFit(f.Scan, f.contrast, al.atlas)
-		attempt.Image, attempt.Levelled, attempt.Timings = f.Image, f.Levelled, f.Timings
+		attempt.Image, attempt.Levelled, attempt.Timings, attempt.onMorph = f.Image, f.Levelled, f.Timings, opts.OnMorph
 		err := way(ctx, attempt, opts)
 		f.Timings = attempt.Timings
 		if i == 0 || err == nil && attempt.beats(f) {

@@ -25,7 +25,7 @@ func (im *Image) assemble(volumes []wholeVolume) (*volume.Volume, error) {
 	if err := checkSize(grid, len(volumes)); err != nil {
 		return nil, err
 	}
-	v := &volume.Volume{Grid: grid, Data: make([]float32, grid.Len()*len(volumes))}
+	v := &volume.Volume{Grid: grid, Data: im.stack.takeRoom(grid.Len() * len(volumes))}
 	var decoded decodedFiles
 	moved := 0
 	for t, at := range volumes {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"atlasd/internal/format/dicom"
+	"atlasd/internal/hostmemory"
 )
 
 // Series gathers the DICOM files that share a [Key].
@@ -90,7 +91,9 @@ func (s *Series) Add(m Member) {
 			frame.Time = 0
 		}
 		into.weighted = into.weighted || frame.BValue >= leastBValue
-		into.add(frame.Time, added)
+		if into.add(frame.Time, added); m.Decoded != nil {
+			into.prepareRoom(len(into.moments[frame.Time].slices))
+		}
 	}
 }
 
@@ -116,6 +119,7 @@ func (s *Series) Remove(path string) {
 // Release lets go of all decoded slices. They are read again if they are needed.
 func (s *Series) Release() {
 	for _, from := range s.stacks {
+		from.room = hostmemory.Room{}
 		for _, at := range from.moments {
 			for _, held := range at.slices {
 				held.pixels = nil

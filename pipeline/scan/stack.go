@@ -10,6 +10,7 @@ import (
 
 	"atlasd/geom"
 	"atlasd/internal/format/dicom"
+	"atlasd/internal/hostmemory"
 )
 
 // A stack is the slices of a series that belong in one image.
@@ -19,6 +20,8 @@ type stack struct {
 	moments map[int]*moment
 	// weighted says that one of its slices has a b-value.
 	weighted bool
+	// room is for a 3D scan that is nearly all in memory. It is zero otherwise, and once it has been used.
+	room hostmemory.Room
 }
 
 // A part is what one file gives to one stack.
@@ -44,6 +47,22 @@ type slice struct {
 
 func newPart(m Member, frame dicom.Frame) *part {
 	return &part{m.Path, m.InstanceUID, m.Modified, m.Checksum, len(m.Frames), m.AcquisitionNumber, m.InstanceNumber, m.AcquisitionClock, frame, m.Refusal}
+}
+
+// prepareRoom spares the operator the wait for the volume's memory after the last slice.
+func (s *stack) prepareRoom(slicesSoFar int) {
+	if h := &s.header; h.ThreeD && !h.EchoPlanar && s.room.Len == 0 && slicesSoFar == h.Slices*3/4 {
+		s.room = hostmemory.NewRoom(s.frame.Rows * s.frame.Columns * h.Slices)
+		go s.room.Values()
+	}
+}
+
+func (s *stack) takeRoom(length int) []float32 {
+	room := s.room
+	if s.room = (hostmemory.Room{}); room.Len != length {
+		return make([]float32, length)
+	}
+	return room.Values()
 }
 
 // accepts reports whether a frame is of the same image, by the differences on which dcm2niix splits.

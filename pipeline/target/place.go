@@ -132,10 +132,12 @@ type affineFit struct {
 
 func (f *affineFit) add(from, to geom.Vec, weight float64) {
 	f.weight += weight
-	f.from, f.to = f.from.Add(from.Scale(weight)), f.to.Add(to.Scale(weight))
-	for j, coordinate := range from {
-		f.fromFrom[j] = f.fromFrom[j].Add(from.Scale(weight * coordinate))
-		f.toFrom[j] = f.toFrom[j].Add(to.Scale(weight * coordinate))
+	for i := range 3 {
+		f.from[i], f.to[i] = f.from[i]+from[i]*weight, f.to[i]+to[i]*weight
+		for j := range 3 {
+			f.fromFrom[j][i] += from[i] * (weight * from[j])
+			f.toFrom[j][i] += to[i] * (weight * from[j])
+		}
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"atlasd/daemon/internal/intake"
 	"atlasd/pipeline/scan"
+	"atlasd/volume"
 )
 
 // A group is a series, a run or a lone image while files are coming for it.
@@ -222,7 +223,7 @@ func (w *Watcher) advance(g *group, c candidate, quiet time.Duration) time.Durat
 		return rest - quiet
 	case rest > 0 && w.mayGrow(g):
 		return max(w.config.Poll, min(quiet/8, w.config.stall()))
-	case c.Kind == scan.BOLD && !g.backlog && quiet < w.config.stall() && w.readsEarlierFile(g):
+	case c.Kind == scan.BOLD && len(g.files) == 1 && !g.backlog && quiet < w.config.stall() && w.readsEarlierImage(g):
 		// That may be its T1, without which the run would be done for nothing.
 		return max(shortWait, quiet/8)
 	}
@@ -231,10 +232,10 @@ func (w *Watcher) advance(g *group, c candidate, quiet time.Duration) time.Durat
 
 const shortWait = 5 * time.Millisecond
 
-// readsEarlierFile reports whether a file that came no later than a group's last, or just after it, is still being read.
-func (w *Watcher) readsEarlierFile(g *group) bool {
+// readsEarlierImage reports whether an image that came no later than a group's last, or just after it, is still being read.
+func (w *Watcher) readsEarlierImage(g *group) bool {
 	for a := range w.folders[g.folder].queue.reading {
-		if a.noticed.Before(g.arrived.Add(w.config.Settle)) {
+		if _, isImage := volume.Stem(a.path); isImage && a.noticed.Before(g.arrived.Add(w.config.Settle)) {
 			return true
 		}
 	}

@@ -89,6 +89,7 @@ func (s *engines) open(kind device.Kind, background bool) (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
+	dev.PrepareForMany()
 	return &engine{pipeline.NewEngine(dev, s.options.Atlas), dev}, nil
 }
 

@@ -1,6 +1,7 @@
 package raster
 
 import (
+	"bytes"
 	"io"
 	"math"
 	"math/bits"
@@ -76,19 +77,26 @@ func Narrowest(values []float32) Type {
 	return Uint8
 }
 
+// Most rows of this length in a mask or in labels are flat, which is far quicker to see than to convert them.
+const rowLength = 64
+
+func isFlat(row []float32) bool {
+	return bytes.Equal(view[byte](row[1:]), view[byte](row[:len(row)-1]))
+}
+
 func narrowest(values []float32) Type {
 	var lo, hi int32
-	var previous float32
-	for _, value := range values {
-		if value == previous { // as most of a mask or of labels is
-			continue
+	for row := range slices.Chunk(values, rowLength) {
+		if isFlat(row) {
+			row = row[:1]
 		}
-		previous = value
-		whole := int32(value)
-		if float32(whole) != value || whole == math.MaxInt32 {
-			return Float32
+		for _, value := range row {
+			whole := int32(value)
+			if float32(whole) != value || whole == math.MaxInt32 {
+				return Float32
+			}
+			lo, hi = min(lo, whole), max(hi, whole)
 		}
-		lo, hi = min(lo, whole), max(hi, whole)
 	}
 	switch {
 	case lo >= 0 && hi <= math.MaxUint8:
@@ -209,8 +217,15 @@ func decode[T number](values []float32, raw []byte, slope, intercept float64) {
 
 func encode[T number](raw []byte, values []float32) {
 	stored := view[T](raw)[:len(values)]
-	for i, value := range values {
-		stored[i] = T(value)
+	for row := range slices.Chunk(values, rowLength) {
+		into := stored[:len(row)]
+		if stored = stored[len(row):]; math.Float32bits(row[0]) == 0 && isFlat(row) {
+			clear(into)
+			continue
+		}
+		for i, value := range row {
+			into[i] = T(value)
+		}
 	}
 }
 

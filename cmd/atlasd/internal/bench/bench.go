@@ -62,6 +62,7 @@ type Kernel struct {
 // Run runs the suites of those names.
 func Run(ctx context.Context, dev *device.Device, names []string, opts Options) (*Report, error) {
 	b := &runner{ctx: ctx, dev: dev, Options: opts, report: Report{Device: dev.String()}}
+	dev.PrepareForMany()
 	for _, name := range names {
 		i := slices.IndexFunc(suites, func(s Suite) bool { return s.Name == name })
 		if i < 0 {
