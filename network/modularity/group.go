@@ -2,6 +2,7 @@ package modularity
 
 import (
 	"math"
+	"sync/atomic"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -14,6 +15,26 @@ type group struct {
 	*graph.Graph
 	nodes     []int32   // their numbers in the whole graph, ascending
 	strengths []float64 // in the whole graph
+	spare     *spareRows
+	ownsRows  bool // they are not the caller's
+}
+
+// spareRows keeps the neighbours of the group that was divided last. Most divisions shed a
+// small part, so that the next one needs nearly as many, and clearing new ones would take longer than filling them.
+type spareRows struct{ atomic.Pointer[[]int32] }
+
+func (s *spareRows) take(arcs int) []int32 {
+	if rows := s.Load(); rows != nil && arcs <= cap(*rows) && cap(*rows) <= 4*arcs && s.CompareAndSwap(rows, nil) {
+		return (*rows)[:arcs]
+	}
+	return make([]int32, arcs)
+}
+
+// retire gives up the rows of a group that has been divided.
+func (gr group) retire() {
+	if held := gr.spare.Load(); gr.ownsRows && (held == nil || 4*cap(gr.Neighbours) > cap(*held)) {
+		gr.spare.Store(&gr.Neighbours)
+	}
 }
 
 // modularityMatrix describes B - diag(row sums of B), where B = A - kkᵀ/total within the group.
@@ -60,11 +81,11 @@ func (gr group) splitWith(degrees, label []int32, count int) []group {
 // newPart returns a group whose rows are yet to be filled.
 func (gr group) newPart(members, degrees []int32) group {
 	n := len(members)
-	part := group{&graph.Graph{Offsets: make([]int32, n+1)}, make([]int32, n), make([]float64, n)}
+	part := group{&graph.Graph{Offsets: make([]int32, n+1)}, make([]int32, n), make([]float64, n), gr.spare, true}
 	for i, v := range members {
 		part.nodes[i], part.strengths[i], part.Offsets[i+1] = gr.nodes[v], gr.strengths[v], part.Offsets[i]+degrees[v]
 	}
-	part.Neighbours = make([]int32, part.Offsets[n])
+	part.Neighbours = gr.spare.take(int(part.Offsets[n]))
 	if gr.Weights != nil {
 		part.Weights = make([]float32, part.Offsets[n])
 	}

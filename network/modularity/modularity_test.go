@@ -224,7 +224,7 @@ func TestMoreStartsDoBetter(t *testing.T) {
 // Each move of a pass must be the one that a search of all nodes by the definition of Q finds.
 func TestRefinementTakesTheBestMove(t *testing.T) {
 	g := graphtest.Weighted(graphtest.Uneven(3*blockNodes, 7), 1)
-	whole, side := group{g, identity(g.Nodes()), g.Strengths()}, make([]int32, g.Nodes())
+	whole, side := group{g, identity(g.Nodes()), g.Strengths(), new(spareRows), false}, make([]int32, g.Nodes())
 	for v := range side {
 		side[v] = int32(v % 2)
 	}

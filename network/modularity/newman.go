@@ -47,7 +47,7 @@ func (d *divider) run(ctx context.Context, g *graph.Graph, opts Options) (Partit
 	if err := cmp.Or(ctx.Err(), Check(d.dev, g.Size())); err != nil {
 		return Partition{}, err
 	}
-	whole := group{g, identity(g.Nodes()), g.Strengths()}
+	whole := group{g, identity(g.Nodes()), g.Strengths(), new(spareRows), false}
 	d.total = floats.Sum(whole.strengths)
 	// The sparse fringe of a large network takes a thousand steps for each node that it sheds, one after
 	// another. A small graph's starts run side by side, and would only wait for each other on the GPU.
@@ -130,6 +130,7 @@ func (d *divider) divide(ctx context.Context, gr group, seed uint64) ([]group, e
 	if b.gain() <= leastGain {
 		return nil, nil
 	}
+	defer gr.retire()
 	return b.halves(), nil
 }
 

@@ -37,6 +37,8 @@ func newCPUBasis(m Matrix) *cpuBasis {
 
 func (b *cpuBasis) free() {}
 
+func (b *cpuBasis) anticipate(_, _ int) {}
+
 func (b *cpuBasis) vector(j int) []float64 {
 	slot := &b.vectors[j%len(b.vectors)]
 	if *slot == nil {

@@ -36,6 +36,7 @@ type gpuBasis struct {
 	small  bool
 	graph  resident.Graph
 	steps  cuda.Buffer[step]
+	queued [2]int // the steps that have been launched and not read
 
 	diagonal, outer, vectors, beta, weights, sum cuda.Buffer[float64]
 }
@@ -72,18 +73,26 @@ func (b *gpuBasis) begin(unit []float64) {
 }
 
 func (b *gpuBasis) extend(lo, hi int) ([]step, error) {
+	if b.queued != [2]int{lo, hi} {
+		b.anticipate(lo, hi)
+	}
+	b.queued = [2]int{}
+	return b.steps.Slice(0, hi-lo).Read()
+}
+
+func (b *gpuBasis) anticipate(lo, hi int) {
+	b.queued = [2]int{lo, hi}
 	if b.small {
 		shape := cuda.Blocks(1, 1024)
 		shape.SharedBytes = lastTwoBytes(b.nodes)
 		b.stream.Launch(takeSteps, shape, b.vectors, b.steps, b.beta, b.graph, b.diagonal, b.outer, int32(lo), int32(hi), int32(b.slots))
-		return b.steps.Slice(0, hi-lo).Read()
+		return
 	}
 	for j := lo; j < hi; j++ {
 		previous, current, next := b.vector(max(j-1, 0)), b.vector(j), b.vector(j+1)
 		b.stream.Launch(multiplySparse, resident.Warps(b.nodes), next, current, previous, b.beta, b.graph, b.diagonal)
 		b.stream.Launch(finishStep, cuda.Blocks(1, 1024), next, b.steps.Slice(j-lo, j-lo+1), b.beta, current, b.outer, int32(b.nodes))
 	}
-	return b.steps.Slice(0, hi-lo).Read()
 }
 
 func (b *gpuBasis) combine(first int, weights []float64) ([]float64, error) {

@@ -19,6 +19,8 @@ const (
 	basisBytes            = 48 << 20
 	// stride is the least number of steps between two looks at the residual.
 	stride = 8
+	// From so many steps on, a look takes longer than is lost on steps that prove needless.
+	anticipateFrom = 64
 )
 
 // Matrix is A - diag(Diagonal) - Outer·Outerᵀ, where A is the adjacency matrix of Graph.
@@ -44,6 +46,8 @@ type basis interface {
 	begin(unit []float64)
 	// extend takes the steps from lo up to hi; step j makes vector j+1.
 	extend(lo, hi int) ([]step, error)
+	// anticipate says that those steps may be wanted next. A GPU starts on them, which overwrites their slots.
+	anticipate(lo, hi int)
 	// combine returns the weighted sum of the vectors from first on.
 	combine(first int, weights []float64) ([]float64, error)
 	free()
@@ -76,7 +80,7 @@ func Leading(ctx context.Context, dev *device.Device, m Matrix, start []float64,
 
 	unit := floats.ScaleTo(make([]float64, len(start)), 1/floats.Norm(start, 2), start)
 	b.begin(unit)
-	best, taken, err := converge(ctx, b, maxSteps)
+	best, taken, err := converge(ctx, b, maxSteps, slotsFor(len(unit)))
 	if err != nil {
 		return Pair{}, err
 	}
@@ -94,18 +98,20 @@ func Leading(ctx context.Context, dev *device.Device, m Matrix, start []float64,
 }
 
 // converge extends the basis until its estimate is good, and also returns the number of steps taken.
-func converge(ctx context.Context, b basis, maxSteps int) (best estimate, taken int, err error) {
+func converge(ctx context.Context, b basis, maxSteps, slots int) (best estimate, taken int, err error) {
 	var t tridiagonal
+	nextLook := func() int { return len(t) + min(max(stride, len(t)/8), leastSlots) }
 	for !best.converged && len(t) < maxSteps {
 		if err := ctx.Err(); err != nil {
 			return best, 0, err
 		}
-		from := len(t)
-		steps, err := b.extend(from, from+min(max(stride, from/8), leastSlots))
+		steps, err := b.extend(len(t), nextLook())
 		if err != nil {
 			return best, 0, err
 		}
-		t = append(t, steps...)
+		if t = append(t, steps...); len(t) >= anticipateFrom && nextLook() < slots {
+			b.anticipate(len(t), nextLook())
+		}
 		best = t.untilBreakdown().estimate(best.value)
 	}
 	return best, len(t), nil
