@@ -114,9 +114,8 @@ func Analyse(ctx context.Context, dev *device.Device, g *graph.Graph, opts Optio
 		return nil, err
 	}
 	a := analyser{ctx: ctx, dev: dev, g: g, opts: opts, leiden: modularity.Leiden, Analysis: new(Analysis)}
-	a.degrees()
-	left := opts.steps()
-	if at := slices.IndexFunc(left, func(s step) bool { return s.measure == Leiden }); at > 0 && hasRoomForTwo(dev, g.Size()) {
+	left := append([]step{{run: analyser.degrees}}, opts.steps()...)
+	if at := slices.IndexFunc(left, func(s step) bool { return s.measure == Leiden }); at > 1 && hasRoomForTwo(dev, g.Size()) {
 		// Much of Leiden is one core's work, so it starts early.
 		var found modularity.Partition
 		var failure error
@@ -154,7 +153,7 @@ func hasRoomForTwo(dev *device.Device, size graph.Size) bool {
 
 func (a analyser) take(steps []step) error {
 	for _, s := range steps {
-		if a.opts.OnMeasure != nil {
+		if a.opts.OnMeasure != nil && s.measure != "" {
 			a.opts.OnMeasure(s.measure)
 		}
 		if err := s.run(a); err != nil {

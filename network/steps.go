@@ -27,7 +27,7 @@ func (a analyser) addColumn(name string, values []float64) {
 	a.Columns = append(a.Columns, Column{Name: name, Values: values})
 }
 
-func (a analyser) degrees() {
+func (a analyser) degrees() error {
 	nodes, edges := a.g.Nodes(), a.g.Edges()
 	distribution := measure.DegreeDistribution(a.g)
 	_, sizes := a.g.Components()
@@ -39,6 +39,7 @@ func (a analyser) degrees() {
 		Assortativity: measure.Assortativity(a.g), DegreeDistribution: distribution,
 	}
 	a.addColumn("degree", a.g.Binary().Strengths())
+	return nil
 }
 
 func (a analyser) roles() {

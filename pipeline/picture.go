@@ -33,7 +33,7 @@ func figure(a *align.Alignment, unwarp func(geom.Vec) geom.Vec) report.Figure {
 		f.Layers = append(f.Layers, report.Outline(onScan, level, ink))
 		f.Legend = append(f.Legend, report.Key{Label: label, Colour: ink})
 	}
-	blue, orange := color.NRGBA{80, 190, 235, 255}, color.NRGBA{255, 150, 30, 255} // opaque, so that a palette will do
+	blue, orange := color.NRGBA{70, 200, 255, 200}, color.NRGBA{255, 150, 30, 255}
 	if a.Atlas.White != nil {
 		outline("atlas's white matter", a.Atlas.White, 0.5, blue)
 	} else {

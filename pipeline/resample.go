@@ -27,7 +27,8 @@ func (e *Engine) downloads(scan *Scan) []int {
 		return warpsAndImages
 	}
 	coarse := filter.Coarser(e.atlas.Grid(), targetsWarpMM).Len()
-	brainsBox := min(int(float64(atlas)*e.atlas.Grid().VoxelMM3()/scan.VoxelMM3()), onScan)
+	// The box around the brain lies askew in the scan, which makes it larger.
+	brainsBox := min(int(1.5*float64(atlas)*e.atlas.Grid().VoxelMM3()/scan.VoxelMM3()), onScan)
 	return slices.Concat([]int{brainsBox, coarse, coarse, coarse}, warpsAndImages, []int{onScan})
 }
 

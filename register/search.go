@@ -170,12 +170,15 @@ func (r *run) energy(points *cloud, scan *device.Image, scanFromModel geom.Affin
 	return float64(starts[0].energy)
 }
 
-func bestDistinct(starts []start, most int, apart float64) []start {
-	slices.SortStableFunc(starts, func(a, b start) int { return cmp.Compare(a.energy, b.energy) })
-	var kept []start
-	for _, s := range starts {
+func bestDistinct(starts []start, most int, apart float64) (kept []start) {
+	order := make([]*start, len(starts)) // which are far quicker to sort than the starts
+	for i := range starts {
+		order[i] = &starts[i]
+	}
+	slices.SortStableFunc(order, func(a, b *start) int { return cmp.Compare(a.energy, b.energy) })
+	for _, s := range order {
 		if len(kept) < most && !slices.ContainsFunc(kept, func(k start) bool { return apartMM(k.Affine, s.Affine) < apart }) {
-			kept = append(kept, s)
+			kept = append(kept, *s)
 		}
 	}
 	return kept

@@ -9,6 +9,7 @@ import (
 	"atlasd/internal/format/nifti"
 	"atlasd/internal/format/raster"
 	"atlasd/internal/imagefile"
+	"atlasd/internal/simd"
 	"atlasd/volume"
 )
 
@@ -81,9 +82,4 @@ func (s Space) WriteField(path string, f *Field) error {
 }
 
 // negate turns R into L and A into P, or back. It never gives -0.
-func negate(dst, src []float32) {
-	dst = dst[:len(src)]
-	for i, value := range src {
-		dst[i] = 0 - value
-	}
-}
+func negate(dst, src []float32) { simd.Combine(dst[:len(src)], [][]float32{src}, []float32{-1}) }

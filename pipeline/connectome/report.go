@@ -3,7 +3,6 @@ package connectome
 import (
 	"cmp"
 	_ "embed"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"html/template"
@@ -13,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"atlasd/pipeline/report"
 	"atlasd/pipeline/verdict"
 )
 
@@ -39,7 +39,7 @@ type reportSection struct {
 
 type reportPicture struct {
 	Caption string
-	Source  template.URL
+	Source  template.HTMLAttr
 }
 
 func (s *reportSection) fact(name, format string, args ...any) {
@@ -52,7 +52,7 @@ func (s *reportSection) show(path, caption string) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	s.Pictures = append(s.Pictures, reportPicture{caption, template.URL("data:image/png;base64," + base64.StdEncoding.EncodeToString(content))})
+	s.Pictures = append(s.Pictures, reportPicture{caption, report.Inline(content)})
 	return err
 }
 

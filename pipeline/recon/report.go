@@ -3,7 +3,6 @@ package recon
 import (
 	"bytes"
 	_ "embed"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"html/template"
@@ -28,11 +27,6 @@ type picture struct {
 	Title  string
 	Source template.HTMLAttr
 	draw   func(io.Writer) error
-}
-
-// sourceOf returns a whole attribute, since a template would take long to escape megabytes that need none of it.
-func sourceOf(png []byte) template.HTMLAttr {
-	return template.HTMLAttr(`src="data:image/png;base64,` + base64.StdEncoding.EncodeToString(png) + `"`)
 }
 
 func picturesOf(figures []report.Figure) (pictures []*picture) {
@@ -86,7 +80,7 @@ func (s *Subject) writeReport(w io.Writer, version string) error {
 	parallel.For(len(pictures), func(_, i int) {
 		var content bytes.Buffer
 		failures[i] = pictures[i].draw(&content)
-		pictures[i].Source = sourceOf(content.Bytes())
+		pictures[i].Source = report.Inline(content.Bytes())
 	})
 	if err := errors.Join(failures...); err != nil {
 		return err
