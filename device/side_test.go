@@ -7,6 +7,7 @@ import (
 
 	"atlasd/device"
 	"atlasd/geom"
+	"atlasd/internal/cuda"
 	"atlasd/testkit/cudatest"
 	"atlasd/testkit/devicetest"
 	"atlasd/volume"
@@ -84,4 +85,19 @@ func TestExpectedDownloadsShareNoMemory(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestWithLittleMemoryBothSidesShareIt(t *testing.T) {
+	stream, err := cuda.NewStream(cudatest.New(100<<20), false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	dev := device.FromStream(stream)
+	useMost := func(dev *device.Device) error {
+		dev.NewImage(volume.Grid{Size: [3]int{1 << 10, 1 << 10, 16}}).Free()
+		return dev.Sync()
+	}
+	if err := errors.Join(dev.SideBySide(func() error { return useMost(dev) }, useMost), dev.Close()); err != nil {
+		t.Error(err)
+	}
 }

@@ -119,15 +119,8 @@ func Analyse(ctx context.Context, dev *device.Device, g *graph.Graph, opts Optio
 		// Much of Leiden is one core's work, so it starts early.
 		var found modularity.Partition
 		var failure error
-		early, stop := context.WithCancel(ctx)
-		defer stop()
-		err := dev.SideBySide(func() (err error) {
-			if err = a.take(left[:at]); err != nil {
-				stop()
-			}
-			return err
-		}, func(dev *device.Device) error {
-			found, failure = modularity.Leiden(early, dev, g, modularity.Options{Seed: opts.Seed})
+		err := dev.SideBySide(func() error { return a.take(left[:at]) }, func(dev *device.Device) error {
+			found, failure = modularity.Leiden(ctx, dev, g, modularity.Options{Seed: opts.Seed})
 			return nil
 		})
 		if err != nil {

@@ -1,13 +1,17 @@
 package network
 
 import (
+	"context"
 	"encoding/json"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"atlasd/device"
+	"atlasd/internal/cuda"
 	"atlasd/network/graph"
+	"atlasd/testkit/cudatest"
 	"atlasd/testkit/devicetest"
 )
 
@@ -58,5 +62,35 @@ func TestOnlyTheChosenMeasuresRun(t *testing.T) {
 	}
 	if _, err := Analyse(t.Context(), device.Host(), g, Options{Measures: []Measure{"pagerank"}}); err == nil {
 		t.Error("an unknown measure passed")
+	}
+}
+
+// askedContext counts the calls of Err, in which the daemon holds a long job up.
+type askedContext struct {
+	context.Context
+	asked *atomic.Int64
+}
+
+func (c askedContext) Err() error {
+	c.asked.Add(1)
+	return c.Context.Err()
+}
+
+func TestModulesKeepAskingTheCallersOwnContext(t *testing.T) {
+	g := construct(t, device.Host(), scannerSeries(1, 60, 30), Rule{Density: 0.1}).Graph
+	stream, err := cuda.NewStream(cudatest.New(64<<30), false) // with room for two measures at once
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer stream.Close()
+	asked := func(measures ...Measure) int64 {
+		ctx := askedContext{t.Context(), new(atomic.Int64)}
+		if _, err := Analyse(ctx, device.FromStream(stream), g, Options{Measures: measures}); err != nil {
+			t.Fatal(err)
+		}
+		return ctx.asked.Load()
+	}
+	if newman, leiden, both := asked(LeadingEigenvector), asked(Leiden), asked(LeadingEigenvector, Leiden); newman < 10 || both != newman+leiden {
+		t.Errorf("it was asked %d and %d times for each, and %d for both", newman, leiden, both)
 	}
 }

@@ -52,6 +52,20 @@ func (s *Stream) AvailableBytes() int {
 	return available
 }
 
+// isTight reports whether two pools, neither of which can take the other's idle blocks, might run
+// out of memory where one would not. It then empties the second.
+func (s *Stream) isTight() (tight bool) {
+	const ampleBytes = 2 << 30
+	s.do(func() error {
+		free, err := s.driver.FreeBytes()
+		if tight = free < ampleBytes; err == nil && tight && s.beside != nil {
+			err = s.beside.pool.trim(s.driver, 0)
+		}
+		return err
+	})
+	return tight || s.err != nil
+}
+
 // Trim gives back the memory that is kept for reuse, so that other streams can have it.
 func (s *Stream) Trim() {
 	for _, stream := range s.withBeside() {

@@ -66,8 +66,8 @@ func (d *divider) run(ctx context.Context, g *graph.Graph, opts Options) (Partit
 
 // divideAll takes each group as soon as it is there. It names each module by its lowest node.
 func (d *divider) divideAll(ctx context.Context, nodes int, groups []group, seed uint64) ([]int32, error) {
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
+	// A context derived from ctx would not ask it for its error, which is how a caller pauses the work.
+	var failure atomic.Pointer[error]
 	module, waiting := identity(nodes), make(chan group, nodes/2)
 	var unfinished atomic.Int64
 	offer := func(groups []group) {
@@ -90,9 +90,12 @@ func (d *divider) divideAll(ctx context.Context, nodes int, groups []group, seed
 		for _, v := range gr.nodes {
 			module[v] = gr.nodes[0]
 		}
+		if failure.Load() != nil {
+			return
+		}
 		halves, err := d.divide(ctx, gr, seed)
 		if offer(halves); err != nil {
-			fail(err)
+			failure.CompareAndSwap(nil, &err)
 		}
 	}
 	unfinished.Add(1)
@@ -103,7 +106,10 @@ func (d *divider) divideAll(ctx context.Context, nodes int, groups []group, seed
 			take(gr)
 		}
 	})
-	return module, context.Cause(ctx)
+	if err := failure.Load(); err != nil {
+		return nil, *err
+	}
+	return module, nil
 }
 
 // divide returns the two halves of a group, or nothing if it is a module.

@@ -92,7 +92,7 @@ func (s *Series) Add(m Member) {
 		}
 		into.weighted = into.weighted || frame.BValue >= leastBValue
 		if into.add(frame.Time, added); m.Decoded != nil {
-			into.prepareRoom(len(into.moments[frame.Time].slices))
+			into.prepareRoom(into.moments[frame.Time].slices)
 		}
 	}
 }

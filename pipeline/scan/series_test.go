@@ -286,3 +286,20 @@ func TestSourceErrorsNameNoFile(t *testing.T) {
 		}
 	}
 }
+
+func TestRoomIsMadeOnlyForASeriesThatIsInMemory(t *testing.T) {
+	for released, want := range map[bool]int{false: 4 * 4 * 8, true: 0} {
+		header := dicom.Header{ThreeD: true, Slices: 8}
+		s := New(header, nil)
+		for i := range 6 {
+			if released {
+				s.Release()
+			}
+			frame := dicom.Frame{Rows: 4, Columns: 4, AlongRow: geom.Vec{1, 0, 0}, DownColumn: geom.Vec{0, 1, 0}, Origin: geom.Vec{0, 0, float64(i)}}
+			s.Add(Member{Path: fmt.Sprint(i), File: &dicom.File{Header: header, Frames: []dicom.Frame{frame}}, Decoded: [][]float32{make([]float32, 16)}})
+		}
+		if got := s.stacks[0].room.Len; got != want {
+			t.Errorf("released %v: there is room for %d voxels, not %d", released, got, want)
+		}
+	}
+}

@@ -50,9 +50,15 @@ func newPart(m Member, frame dicom.Frame) *part {
 }
 
 // prepareRoom spares the operator the wait for the volume's memory after the last slice.
-func (s *stack) prepareRoom(slicesSoFar int) {
-	if h := &s.header; h.ThreeD && !h.EchoPlanar && s.room.Len == 0 && slicesSoFar == h.Slices*3/4 {
-		s.room = hostmemory.NewRoom(s.frame.Rows * s.frame.Columns * h.Slices)
+func (s *stack) prepareRoom(soFar []*slice) {
+	const mostVoxels = 1 << 26
+	h := &s.header
+	if !h.ThreeD || h.EchoPlanar || s.room.Len > 0 || len(soFar) != h.Slices*3/4 {
+		return
+	}
+	voxels, inMemory := s.frame.Rows*s.frame.Columns*h.Slices, !slices.ContainsFunc(soFar, func(s *slice) bool { return s.pixels == nil })
+	if inMemory && voxels <= mostVoxels && hostmemory.Check("a series", 4*voxels) == nil {
+		s.room = hostmemory.NewRoom(voxels)
 		go s.room.Values()
 	}
 }

@@ -95,7 +95,7 @@ func gaussianTable(inputs, outputs int, step, sigma float64) table {
 			weights[k] /= float32(total)
 		}
 		t.first[i] = int32(first)
-		if whole := lo >= 0 && hi < inputs; whole && step == 1 && inputs == outputs {
+		if whole := lo >= 0 && hi < inputs; whole && step == 1 && inputs == outputs && i-lo == hi-i {
 			t.sliding = weights[lo-first : hi-first+1]
 		}
 	}

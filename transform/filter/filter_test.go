@@ -67,3 +67,18 @@ func TestEveryFilterKeepsAConstant(t *testing.T) {
 		}
 	}
 }
+
+// In these cases the reach is a hair under a whole number of voxels, which rounding may pass on one side only.
+func TestBlurLeavesAPointInPlace(t *testing.T) {
+	for _, c := range []struct {
+		spacingMM, sigmaMM float64
+		width              int
+	}{{0.8, 2.4, 18}, {1.3, 9.1, 56}, {0.8, 11.2, 94}} {
+		v := volume.New(volume.Grid{Size: [3]int{c.width, 1, 1}, WorldFromVoxel: geom.Scaling(geom.Vec{c.spacingMM, 1, 1})})
+		v.Data[c.width/2] = 1
+		blurred := Blur(device.Host().Upload(v), c.sigmaMM).Host()
+		if left, right := blurred[c.width/2-1], blurred[c.width/2+1]; math.Abs(float64(left/right-1)) > 0.005 {
+			t.Errorf("%+v: its neighbours get %v and %v", c, left, right)
+		}
+	}
+}
