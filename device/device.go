@@ -110,10 +110,11 @@ func (d *Device) PrepareForMany() {
 
 // SideBySide runs two pieces of work, at once on a GPU, where neither may be enough to keep it busy.
 // own uses d. other is given a device of its own for the time, on which it may read d's images through [Image.On].
+// It may wait for own, but own must not wait for it.
 func (d *Device) SideBySide(own func() error, other func(*Device) error) error {
 	var ownErr, otherErr error
 	if d.stream == nil {
-		otherErr, ownErr = other(d), own()
+		ownErr, otherErr = own(), other(d)
 	} else {
 		d.stream.SideBySide(func() { ownErr = own() }, func(s *cuda.Stream) { otherErr = other(FromStream(s)) })
 		otherErr = cmp.Or(otherErr, d.stream.Err())

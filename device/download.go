@@ -57,7 +57,7 @@ func (im *Image) room() func() []float32 {
 // Expect says that images of about these numbers of voxels will be downloaded, in this order.
 // Their memory on the host is then cleared while the GPU works. done drops what was not needed.
 func (d *Device) Expect(voxels ...int) (done func()) {
-	const helpers = 3 // more would take the cores from the work in hand
+	const helpers = 2 // more would slow the work in hand
 	if d.stream == nil {
 		return func() {}
 	}

@@ -35,10 +35,10 @@ var pushes = [...]geom.Vec{
 	{pushSide, pushSide, pushSide}, {pushSide, -pushSide, -pushSide}, {-pushSide, pushSide, -pushSide}, {-pushSide, -pushSide, pushSide},
 }
 
-// examine gathers the evidence for a warp.
-func (m *Morpher) examine(ctx context.Context, s *subject, warp *transform.Warp, opts Options) (*Evidence, error) {
+// examine gathers the evidence for a warp, which it needs only near its end. It gives nil if none comes.
+func (m *Morpher) examine(ctx context.Context, s *subject, warps <-chan *transform.Warp, opts Options) (*Evidence, error) {
 	const iterations = 20
-	grid, coarse := filter.Coarser(m.region, evidenceSpacingMM), opts.Levels[:min(len(opts.Levels), 2)]
+	grid, coarse := filter.Coarser(m.region, evidenceSpacingMM), opts.Levels[:min(len(opts.Levels), coarseLevels)]
 	var from device.Fetcher
 	summary := func(image *device.Image, sigmaMM float64) *volume.Volume {
 		smooth := filter.Shrink(image, evidenceSpacingMM, sigmaMM)
@@ -86,6 +86,11 @@ func (m *Morpher) examine(ctx context.Context, s *subject, warp *transform.Warp,
 		}
 		ends[i] = displacement(d)
 	}
+	warp := <-warps
+	if warp == nil {
+		return nil, nil
+	}
+	warp = warp.On(m.dev)
 	found := displacement(m.newDescent(coarse[len(coarse)-1].SpacingMM, s, warp))
 	d := m.newDescent(opts.Levels[len(opts.Levels)/2].SpacingMM, s, warp)
 	mean, err := d.match()

@@ -138,96 +138,106 @@ func (m *Morpher) Close() {
 
 // Run morphs a scan that is on the morpher's device.
 func (m *Morpher) Run(ctx context.Context, scan *device.Image, atlasFromScan geom.Affine, opts Options) (Result, error) {
-	o, err := m.run(ctx, scan, atlasFromScan, opts)
+	c, err := m.begin(ctx, scan, atlasFromScan, opts)
 	if err != nil {
 		return Result{}, err
 	}
-	defer o.free()
-	return m.conclude(o)
+	defer c.free()
+	return c.finish(ctx)
 }
 
-// RunExamined is [Morpher.Run] that also gathers the evidence. It gives the result,
-// and with it the warp, to use, whose own work on a GPU then hides the time that this takes.
+// RunExamined is [Morpher.Run] that also gathers the evidence. It gives the result, and with it the warp, to use.
+// On a GPU the finer levels, and then use's own work, hide the time that the evidence takes.
 func (m *Morpher) RunExamined(ctx context.Context, scan *device.Image, atlasFromScan geom.Affine, opts Options, use func(Result) error) (evidence *Evidence, _ error) {
-	o, err := m.run(ctx, scan, atlasFromScan, opts)
+	c, err := m.begin(ctx, scan, atlasFromScan, opts)
 	if err != nil {
 		return nil, err
 	}
-	defer o.free()
+	defer c.free()
+	found := make(chan *transform.Warp, 1)
 	err = m.dev.SideBySide(func() error {
-		result, err := m.conclude(o)
+		defer close(found)
+		result, err := c.finish(ctx)
 		if err != nil {
 			return err
 		}
+		found <- c.warp
 		return use(result)
 	}, func(dev *device.Device) (err error) {
-		s := o.subject.on(dev)
+		s := c.subject.on(dev)
 		defer s.free()
-		evidence, err = m.on(dev).examine(ctx, s, o.warp.On(dev), opts)
+		evidence, err = m.on(dev).examine(ctx, s, found, opts)
 		return err
 	})
 	return evidence, err
 }
 
-// outcome is what the descents leave.
-type outcome struct {
-	subject               *subject
-	warp                  *transform.Warp // of the last level
-	correlation, likeness float64
+// course is one morph on its way through the levels.
+type course struct {
+	*Morpher
+	opts        Options
+	subject     *subject
+	warp        *transform.Warp // of the last level that was taken, or nil
+	correlation float64
 }
 
-func (o outcome) free() {
-	o.warp.Free()
-	o.subject.free()
+// coarseLevels is the number of levels before which the scan is evened out. Under the affine
+// alone, anatomy that is out of place passes for bias. After one level it no longer does.
+const coarseLevels = 2
+
+// begin takes the coarse levels.
+func (m *Morpher) begin(ctx context.Context, scan *device.Image, atlasFromScan geom.Affine, opts Options) (*course, error) {
+	if err := m.check(atlasFromScan, opts); err != nil {
+		return nil, err
+	}
+	if err := m.prepare(opts.Levels); err != nil {
+		return nil, err
+	}
+	c := &course{Morpher: m, opts: opts, subject: newSubject(scan, atlasFromScan, opts.Ignore)}
+	for level := range min(len(opts.Levels), coarseLevels) {
+		err := c.subject.evenOut(m.brightness, cmp.Or(c.warp, opts.Start))
+		if err == nil {
+			err = c.take(ctx, level)
+		}
+		if err != nil {
+			c.free()
+			return nil, err
+		}
+	}
+	return c, nil
 }
 
-func (m *Morpher) conclude(o outcome) (Result, error) {
-	result, err := m.Mend(o.warp)
-	result.Quality.Correlation, result.Quality.Likeness = o.correlation, o.likeness
+// finish takes the other levels, and waits for them.
+func (c *course) finish(ctx context.Context) (Result, error) {
+	for level := coarseLevels; level < len(c.opts.Levels); level++ {
+		if err := c.take(ctx, level); err != nil {
+			return Result{}, err
+		}
+	}
+	likeness, err := c.subject.likeness(c.brightness, c.warp)
+	if err != nil {
+		return Result{}, err
+	}
+	result, err := c.Mend(c.warp)
+	result.Quality.Correlation, result.Quality.Likeness = c.correlation, likeness
 	return result, err
 }
 
-func (m *Morpher) run(ctx context.Context, scan *device.Image, atlasFromScan geom.Affine, opts Options) (o outcome, err error) {
-	if err := m.check(atlasFromScan, opts); err != nil {
-		return o, err
+func (c *course) take(ctx context.Context, level int) error {
+	levels, judged := c.opts.Levels, min(len(c.opts.Levels), 3)
+	d := c.newDescent(levels[level].SpacingMM, c.subject, cmp.Or(c.warp, c.opts.Start))
+	c.warp.Free()
+	match, err := 0.0, d.run(ctx, levels[level].Iterations, c.opts.Weights)
+	if err == nil && level >= len(levels)-judged {
+		match, err = d.match()
 	}
-	if err := m.prepare(opts.Levels); err != nil {
-		return o, err
-	}
-	o.subject = newSubject(scan, atlasFromScan, opts.Ignore)
-	if o.warp, o.correlation, err = m.descend(ctx, o.subject, opts); err == nil {
-		o.likeness, err = o.subject.likeness(m.brightness, o.warp)
-	}
-	if err != nil {
-		o.free()
-	}
-	return o, err
+	c.warp, c.correlation = d.finish(), c.correlation+match/float64(judged)
+	return err
 }
 
-// descend returns the warp of the last level, and [Quality.Correlation].
-func (m *Morpher) descend(ctx context.Context, s *subject, opts Options) (warp *transform.Warp, correlation float64, _ error) {
-	judged := min(len(opts.Levels), 3)
-	for i, level := range opts.Levels {
-		// Under the affine alone, anatomy that is out of place passes for bias. After one level it no longer does.
-		if i <= 1 {
-			if err := s.evenOut(m.brightness, cmp.Or(warp, opts.Start)); err != nil {
-				warp.Free()
-				return nil, 0, err
-			}
-		}
-		d := m.newDescent(level.SpacingMM, s, cmp.Or(warp, opts.Start))
-		warp.Free()
-		match, err := 0.0, d.run(ctx, level.Iterations, opts.Weights)
-		if err == nil && i >= len(opts.Levels)-judged {
-			match, err = d.match()
-		}
-		if warp = d.finish(); err != nil {
-			warp.Free()
-			return nil, 0, err
-		}
-		correlation += match / float64(judged)
-	}
-	return warp, correlation, nil
+func (c *course) free() {
+	c.warp.Free()
+	c.subject.free()
 }
 
 // Mend returns a copy of a warp on the atlas grid, with any folds smoothed out, and the figures of its Jacobian.

@@ -27,11 +27,7 @@ func newSubject(scan *device.Image, atlasFromScan geom.Affine, ignore *device.Im
 
 // on lends the subject, as it has been evened out, to the other device of [device.Device.SideBySide].
 func (s *subject) on(dev *device.Device) *subject {
-	lent := &subject{scanFromAtlas: s.scanFromAtlas, ignore: s.ignore.On(dev), even: s.even.On(dev), shrunk: map[float64]*device.Image{}}
-	for mm, image := range s.shrunk {
-		lent.shrunk[mm] = image.On(dev)
-	}
-	return lent
+	return &subject{scanFromAtlas: s.scanFromAtlas, ignore: s.ignore.On(dev), even: s.even.On(dev), shrunk: map[float64]*device.Image{}}
 }
 
 // overview returns an image of the scan, and the share that is ignored, on a grid in the atlas. The warp may be nil.

@@ -72,11 +72,11 @@ func (s *Stream) open() {
 
 // SideBySide calls own, which may use s, and at the same time other with a second stream, whose work
 // starts after all that s has queued so far. That work is done when it returns, and its failure is then s's too.
-// With little memory free, both use s, one after the other.
+// With little memory free, both use s, and own goes first.
 func (s *Stream) SideBySide(own func(), other func(*Stream)) {
 	if s.Sync() != nil || s.profile != nil || s.isTight() {
-		other(s)
 		own()
+		other(s)
 		return
 	}
 	if s.beside == nil {
