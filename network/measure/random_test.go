@@ -12,6 +12,7 @@ import (
 	"atlasd/network/graph"
 	"atlasd/network/internal/graphtest"
 	"atlasd/testkit/devicetest"
+	"atlasd/testkit/testenv"
 )
 
 func TestRewiringKeepsTheDegrees(t *testing.T) {
@@ -46,6 +47,7 @@ func TestRewiringForgetsTheLattice(t *testing.T) {
 
 // Six nodes of degree 2 can be joined in 70 ways: as 60 rings, or as 10 pairs of triangles.
 func TestRewiringDrawsEachGraphEquallyOften(t *testing.T) {
+	testenv.Slow(t) // under the sanitizer, 1,400 rewirings take minutes
 	const ways, each = 70, 20
 	g := graphtest.Ring(6, 1)
 	devicetest.Each(t, func(t *testing.T, dev *device.Device) {
